@@ -1,0 +1,1 @@
+//! The `.tflite` and `jax.export` formats.

@@ -1,0 +1,1 @@
+//! Converts StableHLO, XLA HLO and TensorFlow graphs to `.tflite`.
