@@ -1,0 +1,1 @@
+//! Formulas that several readers share, built from graph ops.

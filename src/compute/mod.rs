@@ -1,0 +1,1 @@
+//! One op on tensors.

@@ -1,0 +1,1 @@
+//! A legal graph to builtin operators.

@@ -1,0 +1,1 @@
+//! General ops to the shapes that kernels take.

@@ -1,0 +1,241 @@
+//! Constants as recipes: where the data is and what to do to it. Nothing runs before `load`.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{DType, Permutation, Tensor, Type, element_count};
+use crate::error::{Result, ensure, invalid};
+
+/// Up to this many bytes, data is compared by content and is cheap enough to look at.
+const SMALL_BYTES: usize = 16 << 10;
+
+/// A recipe of more steps is run at once, so that shared parts cannot be redone without bound.
+const MAX_STEPS: u32 = 48;
+
+type Compute = dyn Fn(&[Tensor]) -> Result<Tensor> + Send + Sync;
+
+/// `==` is true for equal small data, and for large data made the same way from the same bytes.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Constant {
+    dtype: DType,
+    shape: Vec<usize>,
+    recipe: Arc<Recipe>,
+}
+
+/// Gives the elements in row-major order; the shape is the constant's.
+#[derive(PartialEq, Eq, Hash)]
+enum Recipe {
+    Raw(Span),
+    Hex(Span),
+    /// One element's bytes.
+    Splat(Bytes),
+    Transposed(Constant, Permutation),
+    Derived(Step),
+}
+
+struct Span(Bytes);
+
+struct Step {
+    name: String,
+    inputs: Vec<Constant>,
+    steps: u32,
+    compute: Box<Compute>,
+}
+
+impl Constant {
+    fn with(dtype: DType, shape: &[usize], recipe: Recipe) -> Self {
+        Self { dtype, shape: shape.to_vec(), recipe: Arc::new(recipe) }
+    }
+
+    /// A view of little-endian elements, aligned or not.
+    pub fn from_bytes(dtype: DType, shape: &[usize], data: Bytes) -> Result<Self> {
+        Tensor::from_bytes(dtype, shape, data).map(Self::from)
+    }
+
+    /// Hex digits, without `0x`, of little-endian elements.
+    pub fn from_hex(dtype: DType, shape: &[usize], digits: Bytes) -> Result<Self> {
+        let wanted = 2 * element_count(shape)? * dtype.size();
+        let found = digits.len();
+        ensure!(found == wanted, "{dtype}{shape:?} takes {wanted} hex digits, not {found}");
+        Self::with(dtype, shape, Recipe::Hex(Span(digits))).settled()
+    }
+
+    /// `element`, a tensor of one element, everywhere.
+    pub fn splat(element: &Tensor, shape: &[usize]) -> Result<Self> {
+        ensure!(element.len() == 1, "a splat has one value, not {}", element.len());
+        Ok(match element_count(shape)? {
+            0 => Tensor::from_storage::<u8>(element.dtype(), shape, Vec::new()).into(),
+            _ => Self::with(element.dtype(), shape, Recipe::Splat(element.bytes().clone())),
+        })
+    }
+
+    /// The result of `compute` on `inputs`, run when it is loaded, or now if everything is small.
+    /// Steps of the same `name` must compute the same function.
+    pub fn derived(
+        dtype: DType,
+        shape: &[usize],
+        name: impl Into<String>,
+        inputs: Vec<Self>,
+        compute: impl Fn(&[Tensor]) -> Result<Tensor> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        element_count(shape)?;
+        let steps = inputs.iter().map(Self::steps).fold(1, u32::saturating_add);
+        let step = Step { name: name.into(), inputs, steps, compute: Box::new(compute) };
+        Self::with(dtype, shape, Recipe::Derived(step)).settled()
+    }
+
+    fn settled(self) -> Result<Self> {
+        if self.is_cheap() || self.steps() > MAX_STEPS {
+            self.load().map(Self::from)
+        } else {
+            Ok(self)
+        }
+    }
+
+    fn steps(&self) -> u32 {
+        match &*self.recipe {
+            Recipe::Raw(_) | Recipe::Hex(_) | Recipe::Splat(_) => 0,
+            Recipe::Transposed(source, _) => source.steps() + 1,
+            Recipe::Derived(step) => step.steps,
+        }
+    }
+
+    /// Whether loading it touches only a few kilobytes.
+    pub fn is_cheap(&self) -> bool {
+        self.byte_len() <= SMALL_BYTES
+            && match &*self.recipe {
+                Recipe::Raw(_) | Recipe::Hex(_) | Recipe::Splat(_) => true,
+                Recipe::Transposed(source, _) => source.is_cheap(),
+                Recipe::Derived(step) => step.inputs.iter().all(Self::is_cheap),
+            }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn ty(&self) -> Type {
+        Type::new(self.dtype, &self.shape)
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.len() * self.dtype.size()
+    }
+
+    /// The one value of all elements, as a scalar. Small data is searched for it; large data is not.
+    pub fn as_splat(&self) -> Option<Tensor> {
+        let Recipe::Splat(element) = &*self.recipe else { return None };
+        Tensor::from_bytes(self.dtype, &[], element.clone()).ok()
+    }
+
+    /// # Panics
+    /// If the number of elements changes.
+    #[must_use]
+    pub fn reshaped(&self, shape: &[usize]) -> Self {
+        assert_eq!(shape.iter().product::<usize>(), self.len());
+        Self { shape: shape.to_vec(), ..self.clone() }
+    }
+
+    pub fn transposed(&self, permutation: &Permutation) -> Result<Self> {
+        let shape = permutation.apply(&self.shape);
+        let keeps_order = permutation.iter().filter(|&&axis| self.shape[axis] != 1).is_sorted();
+        match &*self.recipe {
+            Recipe::Splat(_) => Ok(self.reshaped(&shape)),
+            _ if keeps_order => Ok(self.reshaped(&shape)),
+            Recipe::Transposed(source, first) if first.apply(&source.shape) == self.shape => {
+                source.transposed(&first.then(permutation))
+            }
+            _ => {
+                let recipe = Recipe::Transposed(self.clone(), permutation.clone());
+                Self::with(self.dtype, &shape, recipe).settled()
+            }
+        }
+    }
+
+    /// Runs the recipe. Data that needs no work is not copied.
+    pub fn load(&self) -> Result<Tensor> {
+        let data = match &*self.recipe {
+            Recipe::Raw(data) => data.0.clone(),
+            Recipe::Hex(digits) => const_hex::decode(&digits.0)
+                .map_err(|error| invalid!("a hex constant of type {}: {error}", self.ty()))?
+                .into(),
+            Recipe::Splat(element) => element.repeat(self.len()).into(),
+            Recipe::Transposed(source, order) => source.load()?.transposed(order).bytes().clone(),
+            Recipe::Derived(step) => {
+                let inputs = step.inputs.iter().map(Self::load).collect::<Result<Vec<_>>>()?;
+                (step.compute)(&inputs)?.bytes().clone()
+            }
+        };
+        Tensor::from_bytes(self.dtype, &self.shape, data)
+    }
+}
+
+impl From<Tensor> for Constant {
+    fn from(tensor: Tensor) -> Self {
+        let (data, width) = (tensor.bytes(), tensor.dtype().size());
+        let uniform = (width..=SMALL_BYTES).contains(&data.len())
+            && data[width..] == data[..data.len() - width];
+        let recipe = if uniform {
+            Recipe::Splat(data.slice(..width))
+        } else {
+            Recipe::Raw(Span(data.clone()))
+        };
+        Self::with(tensor.dtype(), tensor.shape(), recipe)
+    }
+}
+
+impl Span {
+    fn key(&self) -> std::result::Result<&[u8], (usize, usize)> {
+        let address = (self.0.as_ptr() as usize, self.0.len());
+        if self.0.len() <= SMALL_BYTES { Ok(&self.0) } else { Err(address) }
+    }
+}
+
+impl Step {
+    fn key(&self) -> (&str, &[Constant]) {
+        (&self.name, &self.inputs)
+    }
+}
+
+macro_rules! compare_by_key {
+    ($($name:ident),*) => {$(
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                self.key() == other.key()
+            }
+        }
+
+        impl Eq for $name {}
+
+        impl Hash for $name {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.key().hash(state);
+            }
+        }
+    )*};
+}
+compare_by_key!(Span, Step);
+
+impl fmt::Debug for Constant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.is_cheap().then(|| self.load()) {
+            Some(Ok(tensor)) => tensor.fmt(f),
+            _ => write!(f, "{}", self.ty()),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Holds a model against its source.
