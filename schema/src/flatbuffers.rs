@@ -1,1 +1,5 @@
-//! The `.tflite` and `jax.export` formats.
+//! The `.tflite` and `jax.export` formats. `tools/flatbuffers` makes these modules from the `.fbs` files.
+#![allow(clippy::all)]
+
+#[rustfmt::skip]
+pub mod tflite;
