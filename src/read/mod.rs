@@ -1,1 +1,4 @@
 //! Bytes to a program, recognised by content.
+
+pub mod files;
+pub mod mlir;
