@@ -1,1 +1,14 @@
-//! Progress reports.
+//! How long work tells whoever is watching. The library itself prints nothing.
+
+/// Receives reports from any thread. `()` ignores them.
+pub trait Progress: Sync {
+    /// A task of `total` units begins, and the one before it is over.
+    fn start(&self, _task: &str, _total: u64) {}
+
+    fn advance(&self, _units: u64) {}
+
+    /// Something that the user should know, though it does not stop the work.
+    fn note(&self, _message: &str) {}
+}
+
+impl Progress for () {}
