@@ -1,6 +1,7 @@
 //! The types of values.
 
 use std::fmt;
+use std::ops::Range;
 
 use itertools::Itertools;
 
@@ -86,4 +87,31 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.dtype, self.shape.iter().join(","))
     }
+}
+
+/// Splits a reshape into the smallest pairs of axis ranges that hold the same elements. An axis of
+/// size 1 between two groups is a group of its own, whose other range may be empty.
+pub fn reshape_groups(from: &[Dim], to: &[Dim]) -> Vec<(Range<usize>, Range<usize>)> {
+    let mut groups = Vec::new();
+    let (mut i, mut j) = (0, 0);
+    while i < from.len() || j < to.len() {
+        let start = (i, j);
+        let units = [from.get(i), to.get(j)].map(|size| size.is_some_and(|size| *size == 1));
+        if units != [false; 2] {
+            (i, j) = (i + usize::from(units[0]), j + usize::from(units[1]));
+        } else {
+            let (mut left, mut right) = (Dim::ONE, Dim::ONE);
+            while (i, j) == start || left != right {
+                match (from.get(i), to.get(j)) {
+                    (Some(size), next) if next.is_none() || left.exact_div(&right).is_none() => {
+                        (left, i) = (left * size, i + 1);
+                    }
+                    (_, Some(size)) => (right, j) = (right * size, j + 1),
+                    _ => break,
+                }
+            }
+        }
+        groups.push((start.0..i, start.1..j));
+    }
+    groups
 }

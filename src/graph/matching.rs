@@ -1,0 +1,109 @@
+//! Looking at what a value is. Each question gives an `Option`, so a pattern reads as a chain of `?`.
+
+use super::{Graph, Node, Source, Value};
+use crate::op::{Binary, Op, Unary};
+use crate::tensor::{Constant, Dim, Tensor};
+
+/// `known` loads no more than this many elements.
+const MAX_KNOWN: usize = 1 << 20;
+
+impl Graph {
+    pub fn as_constant(&self, value: Value) -> Option<&Constant> {
+        match self.source(value) {
+            Source::Constant(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// The data of a constant, or of a broadcast of one, that is not as large as a weight.
+    pub fn known(&self, value: Value) -> Option<Tensor> {
+        self.ty(value).elements().size().filter(|&count| count <= MAX_KNOWN)?;
+        self.constant_operand(value)?.load().ok()
+    }
+
+    /// The elements of an integer or boolean constant, as for `known`.
+    pub fn known_ints(&self, value: Value) -> Option<Vec<i64>> {
+        self.dtype(value).int_range()?;
+        Some(self.known(value)?.to_i64s())
+    }
+
+    /// The elements of a small integer tensor that is constant or made of sizes.
+    pub fn known_dims(&self, value: Value) -> Option<Vec<Dim>> {
+        match self.source(value) {
+            Source::Sizes(dims) => Some(dims.clone()),
+            _ if !self.dtype(value).is_int() || self.ty(value).elements().size()? > 4096 => None,
+            _ => Some(self.known_ints(value)?.into_iter().map(Dim::from).collect()),
+        }
+    }
+
+    /// The one element, as a scalar, of a constant whose elements are all the same.
+    pub fn splat_element(&self, value: Value) -> Option<Tensor> {
+        self.as_constant(self.unbroadcast(value))?.as_splat()
+    }
+
+    /// The number that every element of a real constant is.
+    pub fn as_number(&self, value: Value) -> Option<f64> {
+        let element =
+            self.splat_element(value).filter(|e| e.dtype() != crate::tensor::DType::C64)?;
+        element.to_f64s().pop()
+    }
+
+    /// Whether every element is exactly `number`.
+    pub fn is_number(&self, value: Value, number: f64) -> bool {
+        self.as_number(value) == Some(number)
+    }
+
+    /// Whether every element is `number`, give or take a few roundings in the value's type.
+    pub fn is_near(&self, value: Value, number: f64) -> bool {
+        let tolerance = 2.0 * self.dtype(value).epsilon().max(f32::EPSILON.into()) * number.abs();
+        self.as_number(value).is_some_and(|found| (found - number).abs() <= tolerance)
+    }
+
+    /// The operand if `value` is a broadcast, else `value`.
+    pub fn unbroadcast(&self, value: Value) -> Value {
+        match self.producer(value) {
+            Some(Node { op: Op::Broadcast(_), inputs, .. }) => inputs[0],
+            _ => value,
+        }
+    }
+
+    /// The op and operands that make `value`.
+    pub fn def(&self, value: Value) -> Option<(&Op, &[Value])> {
+        self.producer(value).map(|node| (&node.op, node.inputs.as_slice()))
+    }
+
+    /// Like `def`, if the node would go with its one use and stands in the block being rewritten.
+    pub fn sole_def(&self, value: Value) -> Option<(&Op, &[Value])> {
+        let node = self.producer(value).filter(|node| node.depth == self.depth.get())?;
+        (self.uses(value) == 1).then_some((&node.op, node.inputs.as_slice()))
+    }
+
+    /// `x`, if `value` is `unary(x)`.
+    pub fn as_unary(&self, value: Value, unary: Unary) -> Option<Value> {
+        self.def(value).filter(|(op, _)| **op == Op::Unary(unary)).map(|(_, inputs)| inputs[0])
+    }
+
+    /// `(a, b)`, if `value` is `binary(a, b)`.
+    pub fn as_binary(&self, value: Value, binary: Binary) -> Option<(Value, Value)> {
+        let (_, inputs) = self.def(value).filter(|(op, _)| **op == Op::Binary(binary))?;
+        Some((inputs[0], inputs[1]))
+    }
+
+    /// The first answer of `find` to the operands of a `binary`, tried in both orders if it commutes.
+    pub fn find_in_binary<T>(
+        &self,
+        value: Value,
+        binary: Binary,
+        find: impl Fn(Value, Value) -> Option<T>,
+    ) -> Option<T> {
+        let (a, b) = self.as_binary(value, binary)?;
+        find(a, b).or_else(|| binary.is_commutative().then(|| find(b, a))?)
+    }
+
+    /// `(x, number)`, if `value` is `binary(x, number)` and has the shape of `x`.
+    pub fn as_binary_with_number(&self, value: Value, binary: Binary) -> Option<(Value, f64)> {
+        self.find_in_binary(value, binary, |x, number| {
+            (self.shape(x) == self.shape(value)).then_some((x, self.as_number(number)?))
+        })
+    }
+}
