@@ -78,6 +78,7 @@ pub struct Node {
     /// Made by `push_typed`: neither checked nor folded.
     is_verbatim: bool,
     depth: u32,
+    position: usize,
     is_dead: Cell<bool>,
 }
 
@@ -126,6 +127,16 @@ impl Node {
 
     pub fn has_effects(&self) -> bool {
         self.has_effects
+    }
+
+    /// Whether it is needed even if its results are not: for its effects, or for a symbol it defines.
+    pub fn must_stay(&self) -> bool {
+        self.has_effects || self.defines_sizes
+    }
+
+    /// Orders the nodes that the current sweep has visited as they run.
+    pub fn position(&self) -> usize {
+        self.position
     }
 }
 
@@ -349,6 +360,7 @@ impl Graph {
             defines_sizes,
             is_verbatim,
             depth: self.depth.get(),
+            position: 0,
             is_dead: Cell::new(false),
         }));
         self.open.borrow_mut().push(id);

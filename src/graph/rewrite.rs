@@ -33,6 +33,7 @@ struct Sweep<'a> {
     /// Visible nodes by the hash of their op and inputs.
     seen: FxHashMap<u64, NodeId>,
     refusals: Refusals,
+    visits: usize,
     rewrites: usize,
     most_rewrites: usize,
 }
@@ -46,6 +47,7 @@ impl Graph {
             rule: &mut rule,
             seen: FxHashMap::default(),
             refusals: Refusals::default(),
+            visits: 0,
             rewrites: 0,
             most_rewrites: 100_000 + 1000 * self.nodes.len(),
         };
@@ -120,7 +122,7 @@ impl Graph {
     }
 
     fn is_unused(&self, node: &Node) -> bool {
-        !node.has_effects && !node.defines_sizes && node.outputs.iter().all(|&v| self.uses(v) == 0)
+        !node.must_stay() && node.outputs.iter().all(|&v| self.uses(v) == 0)
     }
 
     /// Drops a node, and then whatever only it needed.
@@ -185,6 +187,8 @@ impl Sweep<'_> {
             }
             let inputs_changed = g.update_inputs(id);
             self.update_captures(g, id);
+            self.visits += 1;
+            g.nodes.as_mut()[id.index()].position = self.visits;
             let node = &g[id];
             g.set_location(node.location.clone());
             let key = (node.regions.is_empty() && !node.has_effects)

@@ -1,1 +1,66 @@
-//! Layout, fusion and algebra.
+//! Makes a graph of kernel-shaped ops fast: layout, fusion and algebra. It removes what `lower` left.
+
+mod channels_last;
+mod layers;
+mod layout;
+mod matmul;
+mod min_cut;
+mod pads;
+mod resize;
+mod slices;
+mod transposes;
+
+use crate::error::{Error, Result};
+use crate::graph::{Program, Rule};
+use crate::options::Options;
+use crate::simplify::{ALGEBRA, IDIOMS, LOOP_PASSES, Pass, run_passes};
+
+/// These build transposes of their own, so they come before the layout is chosen.
+const IMAGE_IDIOMS: &[Rule] = &[
+    Rule { name: "nearest-resize", apply: resize::nearest_resize },
+    Rule { name: "space-to-depth", apply: transposes::space_to_depth },
+];
+
+const PASSES: &[Pass] = &[("layout", layout::choose_layouts)];
+
+const FUSIONS: &[Rule] = &[
+    Rule { name: "sink-transpose", apply: transposes::sink_transpose },
+    Rule { name: "transpose-as-reshape", apply: transposes::transpose_as_reshape },
+    Rule { name: "merge-transposes", apply: transposes::merge_across_reshape },
+    Rule { name: "fuse-scale-and-bias", apply: layers::fuse_following_affine },
+    Rule { name: "fuse-flatten-order", apply: layers::fuse_flatten_order },
+    Rule { name: "fuse-pad", apply: pads::fuse_pad },
+    Rule { name: "pad-with-zeros", apply: pads::pad_with_zeros },
+    Rule { name: "fuse-matmul-transpose", apply: matmul::fuse_transposes },
+];
+
+const LATE_PASSES: &[Pass] = &[("slice-early", slices::slice_early)];
+
+pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
+    let disabled = &options.disabled_rewrites;
+    let names = rewrite_names();
+    if let Some(unknown) = disabled.iter().find(|name| !names.contains(&name.as_str())) {
+        let names = names.join(", ");
+        return Err(Error::Usage(format!(
+            "there is no rewrite {unknown:?}; the rewrites are {names}"
+        )));
+    }
+    if let Some(names) = &options.channels_last {
+        channels_last::move_channels_last(program, names)?;
+    }
+    let fusions = [FUSIONS, ALGEBRA].concat();
+    program.each_graph(|graph| {
+        graph.apply_rules(IMAGE_IDIOMS, disabled)?;
+        run_passes(graph, PASSES, options)?;
+        graph.apply_rules(&fusions, disabled)?;
+        run_passes(graph, LATE_PASSES, options)?;
+        graph.apply_rules(&fusions, disabled)
+    })
+}
+
+/// Every name that `--disable-rewrite` takes.
+pub fn rewrite_names() -> Vec<&'static str> {
+    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS].concat();
+    let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
+    rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
+}

@@ -11,5 +11,5 @@ pub use array::{Element, Tensor};
 pub use constant::Constant;
 pub use dim::{Atom, Dim, Symbol};
 pub use dtype::DType;
-pub use shape::{MAX_RANK, Shape, Type, element_count, reshape_groups};
+pub use shape::{MAX_RANK, Shape, Type, element_count, reshape_groups, reshape_operand};
 pub use transpose::{Permutation, contiguous_strides};

@@ -115,3 +115,18 @@ pub fn reshape_groups(from: &[Dim], to: &[Dim]) -> Vec<(Range<usize>, Range<usiz
     }
     groups
 }
+
+/// The shape that broadcasts to `to` as `operand` broadcasts to `from`, where `to` reshapes `from`.
+/// There is none if the reshape merges an axis that broadcasts with one that does not.
+pub fn reshape_operand(operand: &[Dim], from: &[Dim], to: &[Dim]) -> Option<Shape> {
+    let mut shape = Shape::new();
+    for (old, new) in reshape_groups(from, to) {
+        if operand.get(old.clone())? == &from[old.clone()] {
+            shape.extend_from_slice(&to[new]);
+        } else {
+            operand[old].iter().all(|size| *size == 1).then_some(())?;
+            shape.extend(new.map(|_| Dim::ONE));
+        }
+    }
+    Some(shape)
+}

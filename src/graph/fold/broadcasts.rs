@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::graph::{Graph, Value, Values};
 use crate::op::{Op, Span};
-use crate::tensor::{Dim, Shape, Type, reshape_groups};
+use crate::tensor::{Dim, Type, reshape_operand};
 
 impl Graph {
     pub(super) fn fold_broadcasts(
@@ -44,19 +44,7 @@ impl Graph {
                 };
                 Op::Slice(spans.iter().zip(small).map(span).collect())
             }
-            Op::Reshape(target) => {
-                let mut shape = Shape::new();
-                for (from, to) in reshape_groups(full, target) {
-                    if small[from.clone()] == full[from.clone()] {
-                        shape.extend_from_slice(&target[to]);
-                    } else if small[from].iter().all(|size| *size == 1) {
-                        shape.extend(to.map(|_| Dim::ONE));
-                    } else {
-                        return None;
-                    }
-                }
-                Op::Reshape(shape)
-            }
+            Op::Reshape(target) => Op::Reshape(reshape_operand(small, full, target)?),
             Op::Slice(_) => return None,
             _ => op.clone(),
         })

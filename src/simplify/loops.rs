@@ -1,0 +1,125 @@
+//! Takes out of loops the state that never changes or is never used, and the work that never differs.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::Result;
+use crate::graph::{Block, Graph, Node, Rewrite, Value, Values};
+use crate::op::Op;
+
+pub fn trim_loops(graph: &mut Graph) -> Result<()> {
+    let has_loop = graph.nested_nodes(graph.body()).iter().any(|node| node.op == Op::While);
+    // An inner loop's work reaches the outermost level one sweep at a time.
+    for _ in 0..if has_loop { 4 } else { 0 } {
+        if !graph.rewrite(trim_loop)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn trim_loop(g: &Graph, node: &Node) -> Rewrite {
+    let (Op::While, [condition, body]) = (&node.op, &node.regions[..]) else { return Ok(None) };
+    let slots = 0..node.inputs.len();
+    let is_fixed =
+        |slot: usize| [body.params[slot], node.inputs[slot]].contains(&body.results[slot]);
+    let needed = needed_slots(g, node, condition, body);
+    let carried = slots.clone().filter(|&slot| !is_fixed(slot) && needed[slot]).collect_vec();
+    let invariant = invariant_nodes(g, body);
+    if carried.is_empty() || carried.len() == slots.len() && invariant.is_empty() {
+        return Ok(None);
+    }
+
+    let mut hoisted = FxHashMap::<Value, Value>::default();
+    for inner in invariant {
+        g.set_location(inner.location.clone());
+        let inputs: Values = inner.inputs.iter().map(|x| *hoisted.get(x).unwrap_or(x)).collect();
+        hoisted.extend(inner.outputs.iter().copied().zip(g.push(
+            inner.op.clone(),
+            &inputs,
+            Vec::new(),
+        )?));
+    }
+    g.set_location(node.location.clone());
+    let in_all_slots = |state: &[Value]| {
+        let mut all = node.inputs.to_vec();
+        carried.iter().zip(state).for_each(|(&slot, &value)| all[slot] = value);
+        all
+    };
+    let in_carried_slots = |all: &[Value]| carried.iter().map(|&slot| all[slot]).collect_vec();
+    let types =
+        |block: &Block| carried.iter().map(|&slot| g.ty(block.params[slot]).clone()).collect_vec();
+    let regions = vec![
+        g.region(&types(condition), |state| g.inline(condition, &in_all_slots(state)))?,
+        g.region(&types(body), |state| {
+            let reuse = |inner: &Node, _: &[Value]| {
+                let outputs = inner.outputs.iter().map(|output| hoisted.get(output).copied());
+                Ok(outputs.collect::<Option<Values>>().filter(|outputs| !outputs.is_empty()))
+            };
+            Ok(in_carried_slots(&g.inline_with(g, body, &in_all_slots(state), reuse)?))
+        })?,
+    ];
+    Ok(Some(in_all_slots(&g.push(Op::While, &in_carried_slots(&node.inputs), regions)?).into()))
+}
+
+/// Which parts of the state reach a used result, the condition or an effect.
+fn needed_slots(g: &Graph, node: &Node, condition: &Block, body: &Block) -> Vec<bool> {
+    let slot_of: FxHashMap<Value, usize> = body.params.iter().copied().zip(0..).collect();
+    let is_wanted = |slot: usize| {
+        // A growing size may be mentioned where the value itself is not.
+        let grows = g.ty(body.params[slot]) != g.ty(node.inputs[slot]);
+        g.uses(node.outputs[slot]) > 0 || g.uses(condition.params[slot]) > 0 || grows
+    };
+    let mut pending = (0..body.params.len())
+        .filter(|&slot| is_wanted(slot))
+        .map(|slot| body.params[slot])
+        .collect_vec();
+    let operands = |inner: &Node| {
+        let captured = inner.regions.iter().flat_map(|region| g.captures(region));
+        inner.inputs.iter().copied().chain(captured).collect_vec()
+    };
+    let inside: FxHashSet<_> = body.nodes.iter().collect();
+    pending.extend(g.nodes(body).filter(|inner| inner.must_stay()).flat_map(operands));
+    let (mut seen, mut needed) = (FxHashSet::default(), vec![false; body.params.len()]);
+    while let Some(value) = pending.pop() {
+        if !seen.insert(value) {
+            continue;
+        }
+        if let Some(&slot) = slot_of.get(&value) {
+            needed[slot] = true;
+            pending.push(body.results[slot]);
+        }
+        pending.extend(
+            g.producer(value)
+                .filter(|inner| inside.contains(&inner.id))
+                .into_iter()
+                .flat_map(operands),
+        );
+    }
+    needed
+}
+
+/// The body's nodes that can run before the loop, even if it takes no turn.
+fn invariant_nodes<'g>(g: &'g Graph, body: &'g Block) -> Vec<&'g Node> {
+    let mut varying: FxHashSet<Value> = body.params.iter().copied().collect();
+    let mut is_invariant = |inner: &&Node| {
+        // These are cheapest beside their user, which absorbs them or needs its weight as a constant.
+        let stays = matches!(inner.op, Op::Broadcast(_) | Op::Dequantize(_) | Op::Convert(_))
+            && (matches!(inner.op, Op::Broadcast(_)) || g.as_constant(inner.inputs[0]).is_some());
+        let is_settled = |x: &Value| {
+            !varying.contains(x)
+                && g.ty(*x).is_static()
+                && !matches!(g.source(*x), crate::graph::Source::Sizes(_))
+        };
+        let is_invariant = !stays
+            && !inner.must_stay()
+            && inner.regions.is_empty()
+            && inner.op.is_static()
+            && inner.inputs.iter().all(is_settled);
+        if !is_invariant {
+            varying.extend(&inner.outputs);
+        }
+        is_invariant
+    };
+    g.nodes(body).filter(&mut is_invariant).collect()
+}

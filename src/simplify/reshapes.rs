@@ -1,0 +1,49 @@
+//! Moves reshapes later, where they meet and cancel, and out from between the ops of an idiom.
+
+use crate::graph::{Graph, Node, Value, Values};
+use crate::op::Op;
+use crate::tensor::reshape_operand;
+
+/// `f(reshape(x))` becomes `reshape(f(x))` for elementwise ops, reductions and dense layers.
+pub fn sink_reshape(g: &Graph, node: &Node) -> Option<Value> {
+    let y = node.output();
+    // Kernels and delegates are at their best up to rank 4.
+    let source = |&reshaped: &Value| match g.def(reshaped)? {
+        (Op::Reshape(_), &[x]) if g.rank(x) <= g.rank(reshaped).max(4) => Some(x),
+        _ => None,
+    };
+    let moved = match &node.op {
+        op if op.is_elementwise() => {
+            let full = node.inputs.iter().filter(|&&x| g.shape(x) == g.shape(y));
+            let shape = g.shape(full.filter_map(source).next()?);
+            let operand = |&x: &Value| {
+                if g.rank(x) == 0 && g.rank(y) > 0 || g.rank(y) == 0 && g.as_constant(x).is_some() {
+                    return Some(x);
+                }
+                let wanted = reshape_operand(g.shape(x), g.shape(y), shape)?;
+                let is_free = g.as_constant(x).is_some()
+                    || source(&x).is_some_and(|inner| g.shape(inner) == wanted || g.uses(x) == 1);
+                is_free.then(|| g.reshape(x, wanted).ok())?
+            };
+            g.op(op.clone(), &node.inputs.iter().map(operand).collect::<Option<Values>>()?)
+        }
+        Op::Reduce { reduction, .. } => {
+            let x = source(&node.inputs[0])?;
+            let kept = reshape_operand(g.shape(y), g.shape(node.inputs[0]), g.shape(x))?;
+            let reduced = (0..kept.len()).filter(|&axis| kept[axis] != g.shape(x)[axis]);
+            g.reduce(*reduction, x, &reduced.collect::<Vec<_>>())
+        }
+        &Op::Softmax { axis } if axis + 1 == g.rank(y) => {
+            let x = source(&node.inputs[0]).filter(|&x| g.shape(x).last() == g.shape(y).last())?;
+            g.op(Op::Softmax { axis: g.rank(x) - 1 }, &[x])
+        }
+        Op::FullyConnected => {
+            let rows = g.shape(node.inputs[0]);
+            let x = source(&node.inputs[0])
+                .filter(|&x| g.rank(x) > 1 && g.shape(x).last() == rows.last())?;
+            g.op(Op::FullyConnected, &[x, node.inputs[1], node.inputs[2]])
+        }
+        _ => return None,
+    };
+    g.reshape(moved.ok()?, g.shape(y)).ok()
+}
