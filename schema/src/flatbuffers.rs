@@ -3,3 +3,6 @@
 
 #[rustfmt::skip]
 pub mod tflite;
+
+#[rustfmt::skip]
+pub mod jax_export;

@@ -55,3 +55,8 @@ pub fn text(data: Bytes) -> Bytes {
     data.strip_prefix("\u{feff}".as_bytes())
         .map_or_else(|| data.clone(), |rest| data.slice_ref(rest))
 }
+
+/// What messages call the input at `path`.
+pub fn label(path: &Path) -> String {
+    if path == Path::new("-") { "<input>".to_owned() } else { path.to_string_lossy().into_owned() }
+}

@@ -1,5 +1,6 @@
 //! StableHLO and its relatives, as MLIR text and bytecode.
 
+pub mod bytecode;
 pub(super) mod elements;
 pub mod entry;
 pub(super) mod normalize;
@@ -16,5 +17,8 @@ pub(super) fn too_deep() -> Error {
 
 /// Parses text or bytecode. `file` names the input in locations.
 pub fn parse(data: Bytes, file: &str) -> Result<tree::Module> {
-    text::parse(&super::files::text(data), file)
+    match data.starts_with(bytecode::MAGIC) {
+        true => bytecode::parse(&data, file),
+        false => text::parse(&super::files::text(data), file),
+    }
 }

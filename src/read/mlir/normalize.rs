@@ -21,6 +21,16 @@ pub const CONVOLUTION_KEYS: [&str; 9] = [
     "output_spatial_dimensions",
 ];
 
+/// The cases of StableHLO's enums, by their numbers in bytecode and in HLO.
+pub mod cases {
+    pub const COMPARISON_DIRECTION: &[&str] = &["EQ", "NE", "GE", "GT", "LE", "LT"];
+    pub const COMPARISON_TYPE: &[&str] = &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"];
+    pub const FFT_TYPE: &[&str] = &["FFT", "IFFT", "RFFT", "IRFFT"];
+    pub const RNG_ALGORITHM: &[&str] = &["DEFAULT", "THREE_FRY", "PHILOX"];
+    pub const RNG_DISTRIBUTION: &[&str] = &["INVALID", "UNIFORM", "NORMAL"];
+    pub const TRANSPOSE: &[&str] = &["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"];
+}
+
 /// Splits `add_v2` into `add` and 2.
 pub fn split_version(name: &str) -> Option<(&str, u32)> {
     let (stem, version) = name.rsplit_once("_v")?;
@@ -111,6 +121,7 @@ pub fn element(name: &str) -> Element {
         ("f16", _) => DType::F16,
         ("bf16", _) => DType::BF16,
         ("f64", _) => DType::F64,
+        ("complex<f32>", _) => DType::C64,
         ("bool", _) | (_, Some((1, _))) => DType::Bool,
         ("index", _) | (_, Some((64, true))) => DType::I64,
         (_, Some((4, true))) => DType::I4,

@@ -36,8 +36,8 @@
 //! | `custom_call` | `call_target_name`; optional `backend_config` (a string or a dictionary), `called_computations`, `mhlo.backend_config` |
 //! | `reduce` | `dimensions`. The body takes all accumulators, then all elements |
 //!
-//! HLO's `while` and `conditional` (`if` or `case`) keep their tuples, with `tuple` and
-//! `get_tuple_element`. Its `reduce`, `sort` and the like have several results, then a `tuple`.
+//! Each HLO computation is a function, and a region made from one just calls it. An instruction
+//! whose shape is a tuple has several results, then a `tuple`; only `while` keeps the tuple whole.
 
 mod attribute;
 mod types;
@@ -57,6 +57,8 @@ pub const MAX_DEPTH: usize = 64;
 #[derive(Debug, Default)]
 pub struct Module {
     pub attributes: Attributes,
+    /// What to do about unknown ops, if the file is from a later release than we know.
+    pub advice: Option<String>,
     functions: Vec<Function>,
     by_name: FxHashMap<Arc<str>, usize>,
 }

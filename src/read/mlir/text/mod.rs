@@ -14,9 +14,22 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::normalize::op_name;
 use super::tree::{Attribute, MAX_DEPTH, Module, Type};
 use crate::error::{Location, Result};
 use scan::Cursor;
+
+/// Whether the text opens as a module does, after any comments.
+pub fn recognises(source: &Bytes) -> bool {
+    let mut parser = Parser::new(source, None);
+    match parser.peek() {
+        Some(b'#') => parser.sigil_name("#").is_ok_and(|name| name.len() > 1) && parser.eat("="),
+        Some(b'!') => parser.sigil_name("!").is_ok() && parser.eat("="),
+        _ => parser
+            .op_name()
+            .is_ok_and(|(name, _)| matches!(op_name(name), "module" | "func" | "sdy.mesh")),
+    }
+}
 
 /// `file` names the input in locations.
 pub fn parse(source: &Bytes, file: &str) -> Result<Module> {
@@ -52,12 +65,8 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn run<T>(
-        source: &'a Bytes,
-        file: Option<Arc<str>>,
-        parse: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let mut parser = Self {
+    fn new(source: &'a Bytes, file: Option<Arc<str>>) -> Self {
+        Self {
             source,
             file,
             cursor: Cursor::default(),
@@ -69,7 +78,15 @@ impl<'a> Parser<'a> {
             location_aliases: FxHashMap::default(),
             resources: FxHashMap::default(),
             scope: op::Scope::default(),
-        };
+        }
+    }
+
+    fn run<T>(
+        source: &'a Bytes,
+        file: Option<Arc<str>>,
+        parse: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut parser = Self::new(source, file);
         let parsed = parse(&mut parser).and_then(|parsed| match parser.peek() {
             None => Ok(parsed),
             Some(_) => Err(parser.expected("the end of the text")),

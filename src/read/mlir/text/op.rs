@@ -156,7 +156,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn optional_attributes(&mut self, parts: &mut Parts) -> Result<()> {
-        if self.at("{") {
+        if self.at_brace() {
             parts.attributes.extend(self.dictionary()?);
         }
         Ok(())

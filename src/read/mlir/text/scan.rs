@@ -75,6 +75,11 @@ impl<'a> Parser<'a> {
             && (token.len() == 1 || self.rest().starts_with(token))
     }
 
+    /// At a `{` other than the one that opens the file's resources.
+    pub(super) fn at_brace(&mut self) -> bool {
+        self.at("{") && !self.at("{-#")
+    }
+
     pub(super) fn eat(&mut self, token: &str) -> bool {
         let found = self.at(token);
         self.cursor.offset += if found { token.len() } else { 0 };

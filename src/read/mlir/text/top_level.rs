@@ -91,9 +91,7 @@ impl Parser<'_> {
                 self.symbol()?;
                 self.expect("=")?;
                 self.skip_parameters()?;
-                if !self.at("{-#") {
-                    self.optional_attributes(&mut parts)?;
-                }
+                self.optional_attributes(&mut parts)?;
             }
             (_, true) => self.generic(&mut parts)?,
             _ => {
@@ -153,7 +151,14 @@ impl Parser<'_> {
             }
         }
         self.keyword_attributes(parts)?;
-        if self.at("{") && !self.at("{-#") { self.region(arguments, parts) } else { Ok(()) }
+        if self.at_brace() {
+            self.region(arguments, parts)?;
+        }
+        // VHLO gives all the attributes after the body.
+        if self.at_brace() {
+            parts.attributes.retain(|(key, _)| &**key == "sym_name");
+        }
+        self.optional_attributes(parts)
     }
 }
 
