@@ -1,1 +1,3 @@
 //! General ops to the shapes that kernels take.
+
+pub mod elementwise;

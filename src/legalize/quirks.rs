@@ -1,0 +1,122 @@
+//! Steers around what kernels get wrong, refuse, or take off XNNPACK.
+
+use super::{Legalizer, one};
+use crate::error::Result;
+use crate::graph::{Graph, Node, Rewrite, Value};
+use crate::op::{Binary, Op, Reduction, Unary};
+use crate::tensor::{Constant, Dim};
+
+/// XNNPACK concatenates no more.
+const MOST_PARTS: usize = 5;
+
+/// Kernels are not written for empty operands. The builder folds an op with one empty result itself.
+pub(super) fn empty(g: &Graph, node: &Node) -> Rewrite {
+    let is_empty = |&x: &Value| g.shape(x).contains(&Dim::ZERO);
+    let ty = g.ty(node.output());
+    if node.outputs.len() > 1 && node.outputs.iter().all(|x| is_empty(x) && g.ty(*x).is_static()) {
+        let nothing = |&x: &Value| {
+            let sizes = g.ty(x).sizes().unwrap_or_default();
+            Ok(g.constant(Constant::from_bytes(g.dtype(x), &sizes, bytes::Bytes::new())?))
+        };
+        return node.outputs.iter().map(nothing).collect::<Result<_>>().map(Some);
+    }
+    if !node.inputs.iter().any(is_empty) {
+        return Ok(None);
+    }
+    let cells = match node.op {
+        Op::Broadcast(_) | Op::Quantize(_) | Op::Dequantize(_) => return Ok(None),
+        _ if is_empty(&node.output()) && node.outputs.len() == 1 => g.scalar(ty.dtype, 0.0),
+        Op::Reduce { reduction: Reduction::Mean, .. } => g.scalar(ty.dtype, f64::NAN),
+        Op::Reduce { reduction, .. } => g.constant(reduction.identity(ty.dtype)),
+        Op::Pad(_) => node.inputs[1],
+        Op::DynamicUpdateSlice | Op::DynamicSlice(_) => node.inputs[0],
+        Op::BatchMatMul { .. } | Op::ScatterNd(_) => g.scalar(ty.dtype, 0.0),
+        Op::FullyConnected | Op::Conv2d(_) | Op::Conv3d(_) | Op::TransposeConv2d { .. } => {
+            node.inputs[2]
+        }
+        _ => return Ok(None),
+    };
+    one(g.broadcast_to(cells, &ty.shape).map(Some))
+}
+
+impl Legalizer {
+    pub(super) fn avoid_quirks(&mut self, g: &Graph, node: &Node) -> Result<Option<Value>> {
+        let ty = g.ty(node.output());
+        Ok(Some(match (&node.op, node.inputs.as_slice()) {
+            (Op::Concat { axis }, parts) if parts.len() > MOST_PARTS => {
+                // As few parts as will do are copied twice.
+                let (mut joined, mut rest) = (Vec::new(), parts);
+                while !rest.is_empty() && joined.len() + rest.len() > MOST_PARTS {
+                    let excess = joined.len() + rest.len() - MOST_PARTS;
+                    let (group, others) =
+                        rest.split_at((excess + 1).min(MOST_PARTS).min(rest.len()));
+                    joined.push(g.concat(group, *axis)?);
+                    rest = others;
+                }
+                g.concat(&[&joined, rest].concat(), *axis)?
+            }
+            // Today's kernel reverses adjacent axes, and older ones just one.
+            (Op::Reverse(axes), &[x])
+                if axes.windows(2).any(|pair| self.runtime.portable || pair[1] > pair[0] + 1) =>
+            {
+                axes.iter().try_fold(x, |x, &axis| g.reverse(x, &[axis]))?
+            }
+            // The kernel does not broadcast, and reads past a smaller operand.
+            (Op::Binary(Binary::Atan2), &[a, b]) if g.shape(a) != g.shape(b) => {
+                let inputs = [g.broadcast_to(a, &ty.shape)?, g.broadcast_to(b, &ty.shape)?];
+                g.push_typed(node.op.clone(), &inputs, Vec::new(), vec![ty.clone()])[0]
+            }
+            // XNNPACK's float RSQRT of 0 is NaN.
+            (Op::Unary(Unary::Rsqrt), &[x])
+                if sign_of(g, x, 10) != Sign::Positive
+                    && !self.quantized.contains(&node.output()) =>
+            {
+                g.div(1.0, g.sqrt(x)?)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    Unknown,
+    NotNegative,
+    Positive,
+}
+
+/// What the nearest `depth` ops prove of a float: enough to see a variance plus an epsilon.
+fn sign_of(g: &Graph, x: Value, depth: u32) -> Sign {
+    let Some((op, inputs)) = g.def(x).filter(|_| depth > 0) else {
+        let data = g
+            .as_constant(x)
+            .and_then(|c| c.as_splat().or_else(|| c.is_cheap().then(|| c.load().ok())?));
+        return match data.and_then(|data| data.to_f64s().into_iter().reduce(f64::min)) {
+            Some(least) if least >= f32::MIN_POSITIVE.into() => Sign::Positive,
+            Some(0.0..) => Sign::NotNegative,
+            _ => Sign::Unknown,
+        };
+    };
+    let of = |index: usize| sign_of(g, inputs[index], depth - 1);
+    match op {
+        Op::Unary(Unary::Square | Unary::Abs | Unary::Relu | Unary::Exp | Unary::Sqrt) => {
+            Sign::NotNegative
+        }
+        Op::Binary(Binary::SquaredDifference) => Sign::NotNegative,
+        Op::Binary(Binary::Mul) if inputs[0] == inputs[1] => Sign::NotNegative,
+        Op::Binary(Binary::Mul | Binary::Div) => of(0).min(of(1)).min(Sign::NotNegative),
+        Op::Binary(Binary::Max) => of(0).max(of(1)),
+        Op::Binary(Binary::Add) => match (of(0), of(1)) {
+            (Sign::Unknown, _) | (_, Sign::Unknown) => Sign::Unknown,
+            (a, b) => a.max(b),
+        },
+        Op::Convert(_) if g.dtype(inputs[0]).is_int() => {
+            let is_size =
+                g.known_dims(inputs[0]).is_some_and(|dims| dims.iter().all(|d| d.is_at_least(0)));
+            if is_size { Sign::NotNegative } else { Sign::Unknown }
+        }
+        Op::Reduce { .. } | Op::Pool2d { .. } | Op::Convert(_) => of(0).min(Sign::NotNegative),
+        _ if op.moved_operands() == Some(1) => of(0),
+        _ => Sign::Unknown,
+    }
+}
