@@ -55,10 +55,8 @@ impl Legalizer {
                 }
                 g.concat(&[&joined, rest].concat(), *axis)?
             }
-            // Today's kernel reverses adjacent axes, and older ones just one.
-            (Op::Reverse(axes), &[x])
-                if axes.windows(2).any(|pair| self.runtime.portable || pair[1] > pair[0] + 1) =>
-            {
+            // Older kernels reverse just one axis.
+            (Op::Reverse(axes), &[x]) if self.runtime.portable && axes.len() > 1 => {
                 axes.iter().try_fold(x, |x, &axis| g.reverse(x, &[axis]))?
             }
             // The kernel does not broadcast, and reads past a smaller operand.

@@ -1,5 +1,6 @@
 //! The `.tflite` format in memory, and what LiteRT needs of it.
 
+mod delegates;
 pub mod kernels;
 mod model;
 mod operation;
