@@ -18,11 +18,13 @@ pub mod progress;
 pub mod quantize;
 pub mod read;
 pub mod simplify;
+pub mod summary;
 pub mod tensor;
 pub mod tflite;
 pub mod verify;
 pub mod write;
 
-pub use convert::*;
+pub use convert::{compile, convert, convert_bytes};
 pub use error::{Error, Result};
 pub use options::Options;
+pub use summary::Summary;

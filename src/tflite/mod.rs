@@ -5,6 +5,7 @@ pub mod kernels;
 mod model;
 mod operation;
 mod parse;
+mod print;
 mod releases;
 mod version;
 

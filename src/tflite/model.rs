@@ -93,6 +93,34 @@ impl Subgraph {
         self.tensors.len() - 1
     }
 
+    /// Drops the operators whose results nothing reads, unless they may have effects, and then the tensors
+    /// that nothing refers to. The other tensors get new indices.
+    pub fn prune(&mut self) {
+        let mut needed = vec![false; self.tensors.len()];
+        self.inputs.iter().chain(&self.outputs).for_each(|&tensor| needed[tensor] = true);
+        self.operators.reverse();
+        self.operators.retain_mut(|operator| {
+            let stays = operator.operation.may_have_effects()
+                || operator.outputs.iter().any(|&tensor| needed[tensor]);
+            operator.tensors_mut().for_each(|tensor| needed[*tensor] |= stays);
+            stays
+        });
+        self.operators.reverse();
+        for (index, tensor) in self.tensors.iter_mut().enumerate() {
+            tensor.parameters_mut().for_each(|parameter| needed[*parameter] |= needed[index]);
+        }
+        let count_before = |count: &mut usize, &needed: &bool| {
+            Some(std::mem::replace(count, *count + usize::from(needed)))
+        };
+        let new_index: Vec<usize> = needed.iter().scan(0, count_before).collect();
+        let mut needed = needed.into_iter();
+        self.tensors.retain(|_| needed.next() == Some(true));
+        (self.inputs.iter_mut().chain(&mut self.outputs))
+            .chain(self.operators.iter_mut().flat_map(Operator::tensors_mut))
+            .chain(self.tensors.iter_mut().flat_map(Tensor::parameters_mut))
+            .for_each(|tensor| *tensor = new_index[*tensor]);
+    }
+
     pub fn input_of(&self, operator: &Operator, position: usize) -> Option<&Tensor> {
         self.tensors.get((*operator.inputs.get(position)?)?)
     }
@@ -122,6 +150,17 @@ impl Tensor {
     pub fn sizes(&self) -> Option<Vec<usize>> {
         self.shape.iter().copied().collect()
     }
+
+    /// The tensors that hold its quantization.
+    fn parameters_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        let parameters = match &mut self.quantization {
+            Some(Quantization::Blockwise { scales, zero_points, .. }) => {
+                [Some(scales), zero_points.as_mut()]
+            }
+            _ => [None, None],
+        };
+        parameters.into_iter().flatten()
+    }
 }
 
 impl Operator {
@@ -134,6 +173,10 @@ impl Operator {
             declared_version: None,
             location: Location::default(),
         }
+    }
+
+    fn tensors_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        self.inputs.iter_mut().flatten().chain(&mut self.outputs).chain(&mut self.intermediates)
     }
 }
 

@@ -81,6 +81,12 @@ impl Operation {
         }
     }
 
+    /// Whether running it may matter though nothing reads its results.
+    pub fn may_have_effects(&self) -> bool {
+        matches!(self.code, Code::AssignVariable | Code::HashtableImport | Code::Custom)
+            || !self.subgraphs().is_empty()
+    }
+
     /// The subgraphs that it runs, in the order of the option table's fields.
     pub fn subgraphs(&self) -> Vec<i32> {
         use {BuiltinOptions as First, BuiltinOptions2 as Second};

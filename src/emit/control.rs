@@ -1,0 +1,120 @@
+//! Ops with regions. Each region is a subgraph, and takes what it captures as further inputs.
+
+use itertools::Itertools;
+
+use super::Emitter;
+use super::scope::{Returns, Scope};
+use crate::error::Result;
+use crate::graph::{Block, Node, Value};
+use crate::op::Op;
+use crate::tflite::{Code, Operation, TensorType, schema};
+
+impl<'a> Scope<'a> {
+    pub fn while_loop(&mut self, node: &Node, emitter: &mut Emitter) -> Result<()> {
+        let captures = self.captures(node);
+        let (condition, body) = (&node.regions[0], &node.regions[1]);
+        let mut test = self.region("while condition", condition, &captures, emitter)?;
+        test.give_outputs(&condition.results, Returns::Distinct)?;
+        let mut turn = self.region("while body", body, &captures, emitter)?;
+        turn.give_outputs(&[&body.results[..], &captures].concat(), Returns::LoopState)?;
+
+        let mut inputs = self.tensors(&[&node.inputs[..], &captures].concat())?;
+        let mut outputs = self.define(&node.outputs)?;
+        let first_size = |value: Value| self.g.shape(value).first();
+        if node
+            .inputs
+            .iter()
+            .zip(&body.params)
+            .any(|(&initial, &state)| first_size(initial) != first_size(state))
+        {
+            // The kernel overlooks a first size that goes from 0 to 1 or back, and then keeps every shape
+            // fixed. It does not when the body has a tensor whose shape depends on data, so carry one.
+            inputs.push(self.ints([1]));
+            let [_, state] = [&mut test, &mut turn].map(|scope| {
+                let state = scope.fresh_of(TensorType::Int32, vec![Some(1)]);
+                *scope.graph.inputs.push_mut(state)
+            });
+            let next = turn.fresh_like(state);
+            turn.push(Code::Reshape, &[state, state], &[next]);
+            turn.graph.outputs.push(next);
+        }
+        outputs.extend(inputs[outputs.len()..].iter().map(|&carried| self.fresh_like(carried)));
+        let options = schema::WhileOptions {
+            cond_subgraph_index: emitter.add(test),
+            body_subgraph_index: emitter.add(turn),
+        };
+        self.push(Operation::new(Code::While, options), &inputs, &outputs);
+        Ok(())
+    }
+
+    pub fn branch(&mut self, node: &Node, emitter: &mut Emitter) -> Result<()> {
+        let captures = self.captures(node);
+        let returns = if node.op == Op::If { Returns::Distinct } else { Returns::OwnTensors };
+        let mut branches = Vec::new();
+        for region in &node.regions {
+            let mut branch = self.region("branch", region, &captures, emitter)?;
+            branch.give_outputs(&region.results, returns)?;
+            branches.push(emitter.add(branch));
+        }
+        let operation = match (&node.op, &branches[..]) {
+            (Op::If, &[then_subgraph_index, else_subgraph_index]) => Operation::new(
+                Code::If,
+                schema::IfOptions { then_subgraph_index, else_subgraph_index },
+            ),
+            _ => Operation::new(
+                Code::StablehloCase,
+                schema::StablehloCaseOptions { branch_subgraph_indices: Some(branches) },
+            ),
+        };
+        self.call(operation, node, &captures)
+    }
+
+    pub fn composite(
+        &mut self,
+        node: &Node,
+        name: &str,
+        attributes: &[u8],
+        emitter: &mut Emitter,
+    ) -> Result<()> {
+        let mut decomposition = self.region(name, &node.regions[0], &[], emitter)?;
+        decomposition.give_outputs(&node.regions[0].results, Returns::OwnTensors)?;
+        // The runtime needs a map even when there are no attributes.
+        let mut empty = flexbuffers::Builder::default();
+        empty.start_map().end_map();
+        let options = schema::StableHloCompositeOptions {
+            name: Some(name.to_owned()),
+            decomposition_subgraph_index: emitter.add(decomposition),
+            composite_attributes: Some(
+                if attributes.is_empty() { empty.view() } else { attributes }.to_vec(),
+            ),
+            ..Default::default()
+        };
+        self.call(Operation::new(Code::StablehloComposite, options), node, &[])
+    }
+
+    fn captures(&self, node: &Node) -> Vec<Value> {
+        node.regions.iter().flat_map(|region| self.g.captures(region)).unique().collect()
+    }
+
+    /// A region's subgraph, all but its outputs.
+    fn region(
+        &self,
+        name: &str,
+        block: &Block,
+        captures: &[Value],
+        emitter: &mut Emitter,
+    ) -> Result<Scope<'a>> {
+        let mut scope = Scope::new(self.g, self.options, name);
+        scope.location = self.location.clone();
+        scope.take_inputs(&[&block.params, captures].concat())?;
+        scope.nodes(block, emitter)?;
+        Ok(scope)
+    }
+
+    fn call(&mut self, operation: Operation, node: &Node, captures: &[Value]) -> Result<()> {
+        let inputs = self.tensors(&[&node.inputs[..], captures].concat())?;
+        let outputs = self.define(&node.outputs)?;
+        self.push(operation, &inputs, &outputs);
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Ops that need no operator, since a neighbour's kernel does their work.
+
+use super::scope::Scope;
+use crate::graph::{Graph, Node, Value, Values};
+use crate::op::{Binary, Op, Unary};
+use crate::options::{RuntimeVersion, Target};
+use crate::tensor::{DType, Dim};
+use crate::tflite::Code;
+use crate::tflite::schema::{Activation, ReducerOptions};
+
+impl Scope<'_> {
+    /// Changes the operator that computes the node's operand so that it gives the node's result.
+    pub fn fuse_into_producer(&mut self, node: &Node) -> bool {
+        let Some(tensor) = self.fuse_activation(node).or_else(|| self.fuse_squeeze(node)) else {
+            return false;
+        };
+        self.bind(node.output(), tensor);
+        // The tensor now holds this node's value, and `verify` finds a value's source by its name.
+        let renamed = self.fresh_like(tensor);
+        self.graph.tensors[tensor].name = std::mem::take(&mut self.graph.tensors[renamed].name);
+        true
+    }
+
+    fn fuse_activation(&mut self, node: &Node) -> Option<usize> {
+        let activation = match node.op {
+            Op::Unary(_) if self.g.dtype(node.output()) != DType::F32 => return None,
+            Op::Unary(Unary::Relu) => Activation::Relu,
+            Op::Unary(Unary::Relu6) => Activation::Relu6,
+            Op::Unary(Unary::ReluN1To1) => Activation::ReluN1To1,
+            _ => return None,
+        };
+        let is_old =
+            self.options.runtime_version.is_some_and(|oldest| oldest < RuntimeVersion(2, 13, 0));
+        let producer = self.sole_producer(node.inputs[0])?;
+        match producer.operation.code {
+            // These have the field, and their kernels refuse it.
+            Code::Concatenation | Code::L2Normalization => return None,
+            Code::TransposeConv if is_old => return None,
+            _ => {}
+        }
+        let slot = producer.operation.activation_mut().filter(|slot| **slot == Activation::None)?;
+        *slot = activation;
+        Some(producer.outputs[0])
+    }
+
+    /// A reduction whose reduced axes are then dropped.
+    fn fuse_squeeze(&mut self, node: &Node) -> Option<usize> {
+        let g = self.g;
+        let reduced = reshaped_operand(node)?;
+        let Op::Reduce { axes, .. } = &g.producer(reduced)?.op else { return None };
+        let kept = g.shape(reduced).iter().enumerate().filter(|dim| !axes.contains(&dim.0));
+        kept.map(|dim| dim.1).eq(g.shape(node.output())).then_some(())?;
+        let producer = self.sole_producer(reduced)?;
+        producer.operation.options_mut::<ReducerOptions>()?.keep_dims = false;
+        let tensor = producer.outputs[0];
+        self.graph.tensors[tensor].shape = g.shape(node.output()).iter().map(Dim::size).collect();
+        Some(tensor)
+    }
+
+    /// The node's operands, but for reshapes that its kernel does by itself. GPU back ends do not.
+    pub fn past_needless_reshapes(&mut self, node: &Node) -> Values {
+        let g = self.g;
+        let mut operands = node.inputs.clone();
+        for position in 0..operands.len() {
+            let operand = operands[position];
+            // A captured value is all that a subgraph has: what it was made from stayed outside.
+            let source = g.producer(operand).and_then(reshaped_operand);
+            let Some(source) = source
+                .filter(|_| self.options.target != Target::Gpu && self.is_computed_here(operand))
+            else {
+                continue;
+            };
+            let needless = match node.op {
+                Op::Binary(Binary::Atan2 | Binary::Prelu) => false,
+                Op::Binary(_) | Op::Compare { .. } | Op::Select => {
+                    let mut others =
+                        operands.iter().enumerate().filter(|other| other.0 != position);
+                    adds_leading_ones(g, source, operand)
+                        && others.any(|other| g.rank(*other.1) == g.rank(operand))
+                }
+                // It reads its input as rows of the weights' length.
+                Op::FullyConnected => {
+                    position == 0
+                        && g.rank(operand) == 2
+                        && g.rank(source) > 2
+                        && g.ty(source).is_static()
+                }
+                _ => false,
+            };
+            if needless && !self.shares_tensor(source, operand) {
+                operands[position] = source;
+            }
+        }
+        operands
+    }
+}
+
+/// What a node gives another shape, if that is all it does.
+fn reshaped_operand(node: &Node) -> Option<Value> {
+    let only_reshapes = match &node.op {
+        Op::Opaque(opaque) => {
+            matches!(opaque.operation.code, Code::Reshape | Code::Squeeze | Code::ExpandDims)
+        }
+        op => matches!(op, Op::Reshape(_)),
+    };
+    node.inputs.first().copied().filter(|_| only_reshapes && node.outputs.len() == 1)
+}
+
+fn adds_leading_ones(g: &Graph, from: Value, to: Value) -> bool {
+    g.shape(to).strip_suffix(g.shape(from)).is_some_and(|added| added.iter().all(|size| *size == 1))
+}
