@@ -1,0 +1,1 @@
+//! Random graphs on LiteRT against the evaluator.

@@ -1,0 +1,1 @@
+//! StableHLO ops and composites.

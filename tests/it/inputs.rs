@@ -1,0 +1,1 @@
+//! Input formats, good and bad.

@@ -1,0 +1,1 @@
+//! Types, ranks and run-time sizes.

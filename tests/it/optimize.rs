@@ -1,0 +1,1 @@
+//! Layout, fusion and algebra.

@@ -1,0 +1,1 @@
+//! The printed graph after each stage.
