@@ -53,7 +53,7 @@ pub fn compile(mut program: Program, options: &Options, progress: &dyn Progress)
 
     run(Stage::Simplify, &crate::simplify::simplify)?;
 
-    run(Stage::Lower, &|_, _| Ok(()))?;
+    run(Stage::Lower, &crate::lower::lower)?;
 
     run(Stage::Optimize, &crate::optimize::optimize)?;
 
