@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use elementwise::{Binary, Comparison, Reduction, Unary};
 pub use indexing::{DotAxes, GatherAxes, ScatterAxes, Span};
 pub use infer::{RegionType, broadcast_shapes};
-pub use quantization::{Granularity, Quantization};
+pub use quantization::{Granularity, Grid, Quantization};
 pub use window::{Padding, ResizeKind, Sampling, Window, WindowAxis};
 
 use crate::tensor::{DType, Dim, Permutation, Shape, Type};
