@@ -1,1 +1,5 @@
 //! Formulas that several readers share, built from graph ops.
+
+mod formula;
+pub mod linalg;
+pub mod special;

@@ -10,6 +10,7 @@ mod jax_export;
 pub mod mlir;
 mod modules;
 pub mod pinning;
+mod precision;
 mod weights;
 
 use std::path::Path;
@@ -31,12 +32,15 @@ pub fn read(path: &Path, options: &Options) -> Result<Program> {
     if path.is_file() && !program.files.iter().any(|file| file == path) {
         program.files.insert(0, path.to_owned());
     }
+    precision::apply(&mut program, options)?;
     Ok(program)
 }
 
 /// Reads a model that is one file's contents.
 pub fn read_bytes(data: Bytes, options: &Options) -> Result<Program> {
-    read_data(data, Path::new("-"), options)
+    let mut program = read_data(data, Path::new("-"), options)?;
+    precision::apply(&mut program, options)?;
+    Ok(program)
 }
 
 fn read_folder(folder: &Path, options: &Options) -> Result<Program> {

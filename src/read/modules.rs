@@ -93,12 +93,7 @@ impl<'a> Signatures<'a> {
             .binder
             .entry(key, module, function, interface)
             .map_err(|error| error.at(&function.location))?;
-        let imported: Result<Function> = Err(Error::unsupported(format!(
-            "IMPORTER {} {:?} {:?}",
-            self.options.narrow_io,
-            entry.inputs.iter().map(|i| &i.name).collect_vec(),
-            entry.output_names
-        )));
+        let imported = mlir::import::import(module, &entry, self.options);
         let imported = imported.map_err(|error| match (&error, &module.advice) {
             (Error::Unsupported(_), Some(advice)) => error.advise(advice),
             _ => error,

@@ -3,6 +3,7 @@
 pub mod bytecode;
 pub(super) mod elements;
 pub mod entry;
+pub mod import;
 pub(super) mod normalize;
 pub mod text;
 pub mod tree;
