@@ -9,10 +9,11 @@ mod pads;
 mod resize;
 mod slices;
 mod transposes;
+mod winograd;
 
 use crate::error::{Error, Result};
 use crate::graph::{Program, Rule};
-use crate::options::Options;
+use crate::options::{Options, Target};
 use crate::simplify::{ALGEBRA, IDIOMS, LOOP_PASSES, Pass, run_passes};
 
 /// These build transposes of their own, so they come before the layout is chosen.
@@ -36,6 +37,9 @@ const FUSIONS: &[Rule] = &[
 
 const LATE_PASSES: &[Pass] = &[("slice-early", slices::slice_early)];
 
+/// These trade file size and last digits for speed.
+const FOR_CPU: &[Rule] = &[Rule { name: "winograd", apply: winograd::winograd }];
+
 pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
     let disabled = &options.disabled_rewrites;
     let names = rewrite_names();
@@ -54,13 +58,17 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
         run_passes(graph, PASSES, options)?;
         graph.apply_rules(&fusions, disabled)?;
         run_passes(graph, LATE_PASSES, options)?;
+        // Transformed weights are no good to quantize: their cells differ widely in range.
+        if options.target == Target::Cpu && options.quantize.is_none() {
+            graph.apply_rules(FOR_CPU, disabled)?;
+        }
         graph.apply_rules(&fusions, disabled)
     })
 }
 
 /// Every name that `--disable-rewrite` takes.
 pub fn rewrite_names() -> Vec<&'static str> {
-    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS].concat();
+    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, FOR_CPU].concat();
     let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
     rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
 }

@@ -1,0 +1,189 @@
+//! Winograd's convolution, F(m x m, 3 x 3), which XNNPACK lacks, from ops that it has.
+//!
+//! Each tile of `m + 2` cells a side is transformed, multiplied with transformed weights, and
+//! transformed back to `m` cells a side. That takes 4 (m = 2) or 2.25 (m = 4) multiplications per result
+//! in place of 9, for weights that are 1.8 or 4 times as large. The transforms are strided depthwise
+//! convolutions, which read overlapping tiles in place and leave the data in the order that the next
+//! step wants, so nothing is transposed.
+
+use itertools::Itertools;
+
+use crate::compute;
+use crate::error::{Result, invalid};
+use crate::graph::{Graph, Node, Value};
+use crate::op::{Op, Padding, Window};
+use crate::tensor::{Constant, DType, Dim, Permutation, Tensor};
+
+/// The interpolation points, besides infinity. These keep the rounding error of m = 4 smallest.
+const POINTS: [f64; 5] = [0.0, 1.0, -1.0, 0.5, -2.0];
+
+/// Costs in multiply-adds of a matrix product, measured with XNNPACK on AVX2.
+const PER_TRANSFORMED_CELL: f64 = 36.0;
+const PER_WEIGHT_LOADED: f64 = 12.0;
+const PER_LAYER: f64 = 1e6;
+
+pub fn winograd(g: &Graph, node: &Node) -> Option<Value> {
+    let (Op::Conv2d(window), &[x, filter, bias]) = (&node.op, &node.inputs[..]) else {
+        return None;
+    };
+    let weights = g.as_constant(filter).filter(|w| w.dtype() == DType::F32)?;
+    let &[out, 3, 3, depth] = weights.shape() else { return None };
+    let [batch, height, width, _] = g.shape(node.output()) else { return None };
+    (*window == Window::dense(window.padding) && g.shape(x)[3].size()? == depth).then_some(())?;
+    let size = [height.size()?, width.size()?];
+    let tile = best_tile(batch.size().unwrap_or(1), size, depth, out)?;
+    let margin = usize::from(window.padding == Padding::Same);
+    Winograd::new(tile).convolve(g, x, weights, bias, margin, size).ok()
+}
+
+fn best_tile(batch: usize, size: [usize; 2], depth: usize, out: usize) -> Option<usize> {
+    let product = |rows: usize, matrices: usize| {
+        (matrices * depth * out) as f64 * (rows as f64).max(PER_WEIGHT_LOADED)
+    };
+    let cost = |tile: usize| {
+        let (tiles, cells) =
+            (batch * size[0].div_ceil(tile) * size[1].div_ceil(tile), (tile + 2).pow(2));
+        product(tiles, cells)
+            + PER_TRANSFORMED_CELL * (tiles * cells * (depth + out)) as f64
+            + PER_LAYER
+    };
+    let direct = product(batch * size[0] * size[1], 9);
+    [2, 3, 4]
+        .into_iter()
+        .min_by(|&a, &b| cost(a).total_cmp(&cost(b)))
+        .filter(|&tile| cost(tile) < 0.9 * direct)
+}
+
+/// The three transforms along one axis, as lists of rows.
+struct Winograd {
+    input: Vec<Vec<f64>>,
+    filter: Vec<Vec<f64>>,
+    output: Vec<Vec<f64>>,
+}
+
+impl Winograd {
+    /// The Toom-Cook construction.
+    fn new(tile: usize) -> Self {
+        let points = &POINTS[..=tile];
+        let others = |skipped: usize| {
+            (0..points.len()).filter(move |&at| at != skipped).map(|at| points[at])
+        };
+        // The coefficients of the polynomial whose roots are all points but one.
+        let polynomial = |skipped: usize| {
+            let mut coefficients = vec![0.0; tile + 2];
+            coefficients[0] = 1.0;
+            for root in others(skipped) {
+                let lower = std::iter::once(0.0).chain(coefficients.clone());
+                coefficients.iter_mut().zip(lower).for_each(|(c, lower)| *c = lower - root * *c);
+            }
+            coefficients
+        };
+        // Point `at` to this power; infinity picks the highest.
+        let power = |at: usize, exponent: usize, highest: usize| match points.get(at) {
+            Some(point) => point.powi(exponent as i32),
+            None => f64::from(exponent == highest),
+        };
+        let norm =
+            |at: usize| points.get(at).map_or(1.0, |point| others(at).map(|o| point - o).product());
+        let cells = || 0..tile + 2;
+        Self {
+            input: cells().map(polynomial).collect(),
+            filter: cells()
+                .map(|at| (0..3).map(|tap| power(at, tap, 2) / norm(at)).collect())
+                .collect(),
+            output: (0..tile)
+                .map(|row| cells().map(|at| power(at, row, tile - 1)).collect())
+                .collect(),
+        }
+    }
+
+    fn convolve(
+        &self,
+        g: &Graph,
+        x: Value,
+        weights: &Constant,
+        bias: Value,
+        margin: usize,
+        size: [usize; 2],
+    ) -> Result<Value> {
+        let (tile, side) = (self.output.len(), self.input.len());
+        let [batch, depth, out] = [g.dim(x, 0)?, g.dim(x, 3)?, g.dim(bias, 0)?].map(Dim::clone);
+        let [rows, columns] = size.map(|size| size.div_ceil(tile));
+        let around =
+            |size: usize| (margin.into(), (margin + size.next_multiple_of(tile) - size).into());
+        let none = (Dim::ZERO, Dim::ZERO);
+        let amounts = [none.clone(), around(size[0]), around(size[1]), none];
+        let padded = g.pad(x, g.scalar(DType::F32, 0.0), &amounts)?;
+
+        let down = combine(g, padded, &self.input, 0, tile, None)?;
+        let across = combine(g, g.concat(&down, 0)?, &self.input, 1, tile, None)?;
+        let tiles = &batch * rows * columns;
+        let cells =
+            g.reshape(g.concat(&across, 0)?, [(side * side).into(), tiles.clone(), depth])?;
+        let product = Op::BatchMatMul { transpose_a: false, transpose_b: true };
+        let products = g.op(product, &[cells, g.constant(self.transformed(weights)?)])?;
+
+        let by_column = g.reshape(products, [Dim::ONE, side.into(), tiles * side, out.clone()])?;
+        let across = g.concat(&combine(g, by_column, &self.output, 0, 1, None)?, 3)?;
+        let by_row = g.reshape(
+            across,
+            [Dim::ONE, side.into(), &batch * rows * columns * tile, out.clone()],
+        )?;
+        let lines = combine(g, by_row, &self.output, 0, 1, Some(bias))?;
+        let line =
+            |y| g.reshape(y, [batch.clone(), rows.into(), (columns * tile).into(), out.clone()]);
+        let lines = lines.into_iter().map(line).collect::<Result<Vec<_>>>()?;
+        let whole =
+            g.regroup(g.concat(&lines, 2)?, 1..3, &[rows * tile, columns * tile].map(Dim::from))?;
+        g.slice_axis(g.slice_axis(whole, 1, 0, size[0])?, 2, 0, size[1])
+    }
+
+    /// The weights as a matrix `[out, in]` for each cell of a tile, column by column.
+    fn transformed(&self, weights: &Constant) -> Result<Constant> {
+        let (cells, out, depth) =
+            (self.filter.len().pow(2), weights.shape()[0], weights.shape()[3]);
+        let pairs = self.filter.iter().cartesian_product(&self.filter);
+        let factors = pairs
+            .flat_map(|(across, down)| down.iter().cartesian_product(across).map(|(a, b)| a * b));
+        let factors = Tensor::from_f64s(DType::F32, &[cells, 9], factors);
+        let by_tap =
+            weights.transposed(&Permutation::new([1, 2, 0, 3])?)?.reshaped(&[9, out * depth]);
+        Constant::derived(
+            DType::F32,
+            &[cells, out, depth],
+            "winograd",
+            vec![factors.into(), by_tap],
+            |operands| {
+                let product = Op::BatchMatMul { transpose_a: false, transpose_b: false };
+                compute::run(&product, operands)?
+                    .pop()
+                    .ok_or_else(|| invalid!("a product has a result"))
+            },
+        )
+    }
+}
+
+/// For each row of `matrix`, its weighted sums of neighbours along the image's height (0) or width (1).
+fn combine(
+    g: &Graph,
+    image: Value,
+    matrix: &[Vec<f64>],
+    axis: usize,
+    step: usize,
+    bias: Option<Value>,
+) -> Result<Vec<Value>> {
+    let channels = g.dim(image, 3)?;
+    let count = channels.size().unwrap_or(0);
+    let bias =
+        bias.map_or_else(|| g.filled(DType::F32, std::slice::from_ref(channels), 0.0), Ok)?;
+    let convolve = |row: &Vec<f64>| {
+        let (mut shape, mut window) = ([1, 1, 1, count], Window::dense(Padding::Valid));
+        (shape[1 + axis], window.stride[axis]) = (row.len(), step);
+        let taps = row.iter().flat_map(|&tap| std::iter::repeat_n(tap, count));
+        g.op(
+            Op::DepthwiseConv2d(window),
+            &[image, g.constant(Tensor::from_f64s(DType::F32, &shape, taps)), bias],
+        )
+    };
+    matrix.iter().map(convolve).collect()
+}
