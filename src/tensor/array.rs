@@ -95,7 +95,7 @@ impl Tensor {
                 Self::from_storage(dtype, shape, values.map(|v| v as i32).collect())
             }
             DType::I64 | DType::U64 => Self::from_storage(dtype, shape, values.collect()),
-            _ => Self::from_f64s(dtype, shape, values.map(|v| v as f64)),
+            _ => Self::from_f64s(dtype, shape, values.map(|v| v as f64).collect::<Vec<_>>()),
         }
     }
 
