@@ -64,6 +64,10 @@ impl Legalizer {
                 let inputs = [g.broadcast_to(a, &ty.shape)?, g.broadcast_to(b, &ty.shape)?];
                 g.push_typed(node.op.clone(), &inputs, Vec::new(), vec![ty.clone()])[0]
             }
+            // Only the slopes may broadcast.
+            (Op::Binary(Binary::Prelu), &[x, slope]) if g.shape(x) != ty.shape => {
+                g.select(g.ge(x, 0.0)?, x, g.mul(x, slope)?)?
+            }
             // XNNPACK's float RSQRT of 0 is NaN.
             (Op::Unary(Unary::Rsqrt), &[x])
                 if sign_of(g, x, 10) != Sign::Positive

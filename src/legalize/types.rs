@@ -77,7 +77,8 @@ impl Legalizer {
             return Ok(Some(expanded));
         }
         match dtype {
-            F16 | BF16 => self.compute_in(g, node, F32).map(Some),
+            // Readers let `F64` through only if the user accepts the loss.
+            F16 | BF16 | F64 => self.compute_in(g, node, F32).map(Some),
             U64 if self.runtime.computes(&node.op, I64) => {
                 // Adding 2^63 turns the unsigned order into the signed one.
                 let to_signed = |x| g.add(g.convert(x, I64)?, i64::MIN);

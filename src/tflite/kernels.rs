@@ -55,7 +55,7 @@ const ARITHMETIC: Types = WORDS.with(&[DType::I64]);
 const ORDERED: Types = ARITHMETIC.with(&[DType::I8, DType::U8, DType::I16]);
 const CLASSIC: Types = ORDERED.with(&[DType::Bool]);
 const COPIED: Types = CLASSIC.with(&[DType::F16, DType::BF16]);
-const CAST: Types = COPIED.with(&[DType::U16, DType::U32, DType::C64]);
+const CAST: Types = COPIED.with(&[DType::U16, DType::U32, DType::F64, DType::C64]);
 const ANY: Types = CAST.with(&[DType::U64]);
 
 /// The row of `code`. A builtin that no op maps to has no types, only its delegates.
@@ -66,7 +66,9 @@ pub fn kernel(code: Code) -> Kernel {
         Add | Sub | Mul | FloorMod | Neg | Sum | Cumsum => both(ARITHMETIC),
         Less | LessEqual | Greater | GreaterEqual => both(ARITHMETIC),
         Equal | NotEqual => both(ARITHMETIC.with(&[Bool])),
-        Div | FloorDiv | Sign | SquaredDifference => both(WORDS),
+        Div | Sign | SquaredDifference => both(WORDS),
+        // On floats it divides in double precision, which can floor to another number.
+        FloorDiv => both(NONE.with(&[I32])),
         Abs => (WORDS, FLOAT),
         Maximum | Minimum | ReduceMax | ReduceMin | ReduceProd => both(ORDERED),
         ArgMax | ArgMin => both(WORDS.with(&[I8, U8, Bool])),

@@ -52,6 +52,9 @@ pub(super) fn expand(g: &Graph, op: &Op, inputs: &[Value]) -> Option<Result<Valu
         _ if g.dtype(inputs[0]) != DType::F32 => return None,
         (&Op::Unary(unary), &[x]) => of_unary(g, unary, x).transpose()?,
         (Op::Binary(Binary::Rem), &[a, b]) => remainder(g, a, b),
+        (Op::Binary(Binary::FloorDiv), &[a, b]) => {
+            g.div(a, b).and_then(|quotient| g.floor(quotient))
+        }
         (&Op::Compare { comparison, .. }, &[a, b]) => {
             order_key(g, a).and_then(|a| g.binary(comparison, a, order_key(g, b)?))
         }
@@ -70,10 +73,11 @@ fn of_unary(g: &Graph, unary: Unary, x: Value) -> Result<Option<Value>> {
         // An identity in which nothing cancels.
         Unary::Expm1 => g.mul(g.tanh(g.mul(x, 0.5)?)?, g.add(g.exp(x)?, 1.0)?)?,
         Unary::Log1p => {
-            // Adds back what rounding `1 + x` lost, which only matters for a small `x`.
-            let small = g.op(Unary::ReluN1To1, &[x])?;
-            let lost = g.sub(small, g.sub(g.add(small, 1.0)?, 1.0)?)?;
-            g.add(g.log(g.add(x, 1.0)?)?, lost)?
+            // Near 0 a logarithm is only right in absolute terms. A Newton step on
+            // tanh(y / 2) = x / (x + 2) mends that, and fades away where it is not needed.
+            let (rough, finite) = (g.log(g.add(x, 1.0)?)?, g.min(x, 1e30)?);
+            let miss = g.sub(g.div(finite, g.add(finite, 2.0)?)?, g.tanh(g.mul(rough, 0.5)?)?)?;
+            g.add(rough, g.mul(miss, 2.0)?)?
         }
         Unary::Erf => {
             let squared = g.min(g.square(x)?, 16.0)?;
