@@ -11,6 +11,7 @@ pub mod mlir;
 mod modules;
 pub mod pinning;
 mod precision;
+pub mod tf;
 mod weights;
 
 use std::path::Path;
@@ -72,9 +73,9 @@ fn read_data(data: Bytes, path: &Path, options: &Options) -> Result<Program> {
         from_module(mlir::parse(data, name)?)
     } else if let Some(error) = foreign::identified(&data) {
         Err(error)
-    } else if name == "TF_RECOGNISES" {
+    } else if tf::recognises(&data) {
         refuse_weights(options)?;
-        Err(Error::unsupported("TF_READER"))
+        tf::read_file(path, data, options)
     } else {
         Err(foreign::unrecognised(&data, name))
     }
