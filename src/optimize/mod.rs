@@ -1,12 +1,16 @@
 //! Makes a graph of kernel-shaped ops fast: layout, fusion and algebra. It removes what `lower` left.
 
 mod channels_last;
+mod convolutions;
 mod layers;
 mod layout;
 mod matmul;
 mod min_cut;
 mod pads;
+mod recurrent;
+mod reductions;
 mod resize;
+mod slice_early;
 mod slices;
 mod transposes;
 mod winograd;
@@ -32,10 +36,22 @@ const FUSIONS: &[Rule] = &[
     Rule { name: "fuse-flatten-order", apply: layers::fuse_flatten_order },
     Rule { name: "fuse-pad", apply: pads::fuse_pad },
     Rule { name: "pad-with-zeros", apply: pads::pad_with_zeros },
+    Rule { name: "merge-concats", apply: slices::merge_concats },
+    Rule { name: "slice-once", apply: slices::slice_once },
     Rule { name: "fuse-matmul-transpose", apply: matmul::fuse_transposes },
 ];
 
-const LATE_PASSES: &[Pass] = &[("slice-early", slices::slice_early)];
+const LATE_PASSES: &[Pass] = &[
+    ("slice-early", slice_early::slice_early),
+    ("project-steps-at-once", recurrent::project_steps_at_once),
+];
+
+/// Equal work in the form that XNNPACK does fastest. These would hide what the other rules match.
+const TUNINGS: &[Rule] = &[
+    Rule { name: "split-reduction", apply: reductions::split_reduction },
+    Rule { name: "widen-shallow-convolution", apply: convolutions::widen_shallow },
+    Rule { name: "upsample-by-product", apply: convolutions::upsample_by_product },
+];
 
 /// These trade file size and last digits for speed.
 const FOR_CPU: &[Rule] = &[Rule { name: "winograd", apply: winograd::winograd }];
@@ -58,6 +74,8 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
         run_passes(graph, PASSES, options)?;
         graph.apply_rules(&fusions, disabled)?;
         run_passes(graph, LATE_PASSES, options)?;
+        graph.apply_rules(&fusions, disabled)?;
+        graph.apply_rules(TUNINGS, disabled)?;
         // Transformed weights are no good to quantize: their cells differ widely in range.
         if options.target == Target::Cpu && options.quantize.is_none() {
             graph.apply_rules(FOR_CPU, disabled)?;
@@ -68,7 +86,7 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
 
 /// Every name that `--disable-rewrite` takes.
 pub fn rewrite_names() -> Vec<&'static str> {
-    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, FOR_CPU].concat();
+    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, FOR_CPU].concat();
     let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
     rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::Result;
-use crate::graph::{Block, Graph, Node, Rewrite, Value, Values};
+use crate::graph::{Block, Graph, Node, Rewrite, Source, Value, Values};
 use crate::op::Op;
 
 pub fn trim_loops(graph: &mut Graph) -> Result<()> {
@@ -104,12 +104,16 @@ fn invariant_nodes<'g>(g: &'g Graph, body: &'g Block) -> Vec<&'g Node> {
     let mut varying: FxHashSet<Value> = body.params.iter().copied().collect();
     let mut is_invariant = |inner: &&Node| {
         // These are cheapest beside their user, which absorbs them or needs its weight as a constant.
-        let stays = matches!(inner.op, Op::Broadcast(_) | Op::Dequantize(_) | Op::Convert(_))
-            && (matches!(inner.op, Op::Broadcast(_)) || g.as_constant(inner.inputs[0]).is_some());
+        let stays = match inner.op {
+            Op::Dequantize(_) | Op::Convert(_) => g.as_constant(inner.inputs[0]).is_some(),
+            _ => matches!(inner.op, Op::Broadcast(_)),
+        };
+        // A loop over an empty axis takes no turn, and only these are sure to run on an empty tensor.
+        let takes_empty = inner.op.is_elementwise() || inner.op == Op::FullyConnected;
         let is_settled = |x: &Value| {
             !varying.contains(x)
-                && g.ty(*x).is_static()
-                && !matches!(g.source(*x), crate::graph::Source::Sizes(_))
+                && (takes_empty || g.ty(*x).is_static())
+                && !matches!(g.source(*x), Source::Sizes(_))
         };
         let is_invariant = !stays
             && !inner.must_stay()

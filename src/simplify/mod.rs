@@ -4,7 +4,7 @@
 mod activations;
 pub mod affine;
 mod attention;
-mod loops;
+pub mod loops;
 mod probe;
 mod reductions;
 mod repeats;

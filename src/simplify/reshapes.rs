@@ -4,12 +4,13 @@ use crate::graph::{Graph, Node, Value, Values};
 use crate::op::Op;
 use crate::tensor::reshape_operand;
 
-/// `f(reshape(x))` becomes `reshape(f(x))` for elementwise ops, reductions and dense layers.
+/// `f(reshape(x))` becomes `reshape(f(x))` for elementwise ops, reductions and matrix products.
 pub fn sink_reshape(g: &Graph, node: &Node) -> Option<Value> {
     let y = node.output();
-    // Kernels and delegates are at their best up to rank 4.
+    let is_reduced = |x: Value| matches!(g.def(x), Some((Op::Reduce { .. }, _)));
+    // Kernels and delegates are at their best up to rank 4, but a sum must meet its divisor.
     let source = |&reshaped: &Value| match g.def(reshaped)? {
-        (Op::Reshape(_), &[x]) if g.rank(x) <= g.rank(reshaped).max(4) => Some(x),
+        (Op::Reshape(_), &[x]) if g.rank(x) <= g.rank(reshaped).max(4) || is_reduced(x) => Some(x),
         _ => None,
     };
     let moved = match &node.op {
@@ -41,7 +42,20 @@ pub fn sink_reshape(g: &Graph, node: &Node) -> Option<Value> {
             let rows = g.shape(node.inputs[0]);
             let x = source(&node.inputs[0])
                 .filter(|&x| g.rank(x) > 1 && g.shape(x).last() == rows.last())?;
+            // A reduction drops its axes for free.
+            (!is_reduced(x)).then_some(())?;
             g.op(Op::FullyConnected, &[x, node.inputs[1], node.inputs[2]])
+        }
+        Op::BatchMatMul { .. } => {
+            let split = |x: Value| g.shape(x).split_last_chunk::<2>();
+            let batch = split(source(&node.inputs[0]).or_else(|| source(&node.inputs[1]))?)?.0;
+            let operand = |&x: &Value| {
+                let (own_batch, matrix) = split(x)?;
+                let wanted = [batch, matrix].concat();
+                let is_free = source(&x).is_some_and(|inner| g.shape(inner) == wanted);
+                (is_free && own_batch == split(y)?.0).then(|| g.reshape(x, wanted).ok())?
+            };
+            g.op(node.op.clone(), &node.inputs.iter().map(operand).collect::<Option<Values>>()?)
         }
         _ => return None,
     };
