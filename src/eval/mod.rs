@@ -3,12 +3,14 @@
 mod builtins;
 mod lifetimes;
 mod regions;
+mod rounding;
 mod samples;
 mod sizes;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+pub use rounding::rounding_noise;
 pub use samples::{random_tensor, sample_inputs};
 use sizes::Sizes;
 

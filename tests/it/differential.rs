@@ -1,1 +1,0 @@
-//! Random graphs on LiteRT against the evaluator.
