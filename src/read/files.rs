@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
-use memmap2::Mmap;
 
 use crate::error::{Error, Result, ensure};
+use crate::tensor::mapped;
 
 /// How much of a stream is looked at before the rest is taken in.
 const HEAD_BYTES: u64 = 4096;
@@ -22,9 +22,7 @@ pub fn map(path: &Path) -> Result<Bytes> {
         if !file.metadata()?.is_file() {
             return read_stream(file);
         }
-        // SAFETY: the map is only read. As for any tool that maps its input, the file must not
-        // change while it is in use.
-        Ok(Bytes::from_owner(unsafe { Mmap::map(&file) }?))
+        mapped::map(&file)
     };
     open().map_err(|error| Error::io("read", path, error))
 }
@@ -39,8 +37,7 @@ fn read_stream(mut stream: impl Read) -> io::Result<Bytes> {
     }
     let mut spool = tempfile::tempfile()?;
     io::copy(&mut head.as_slice().chain(stream), &mut spool)?;
-    // SAFETY: nothing else can reach the file.
-    Ok(Bytes::from_owner(unsafe { Mmap::map(&spool) }?))
+    mapped::map(&spool)
 }
 
 /// The path of a file that a model names, which must lie in `folder`.

@@ -34,7 +34,7 @@ pub struct Tensor {
     data: Bytes,
 }
 
-struct Owner<T>(Vec<T>);
+pub(super) struct Owner<T>(pub Vec<T>);
 
 impl<T: Pod> AsRef<[u8]> for Owner<T> {
     fn as_ref(&self) -> &[u8] {
@@ -169,6 +169,11 @@ impl Tensor {
     pub fn reshaped(&self, shape: &[usize]) -> Self {
         assert_eq!(shape.iter().product::<usize>(), self.len());
         Self { shape: shape.to_vec(), ..self.clone() }
+    }
+
+    /// As many elements of the same type.
+    pub(super) fn with_bytes(&self, shape: &[usize], data: Bytes) -> Self {
+        Self { data, ..self.reshaped(shape) }
     }
 
     #[must_use]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{DType, Permutation, Tensor, Type, element_count};
+use super::{DType, Permutation, Tensor, Type, element_count, mapped};
 use crate::error::{Result, ensure, invalid};
 
 /// Up to this many bytes, data is compared by content and is cheap enough to look at.
@@ -27,7 +27,7 @@ pub struct Constant {
 
 /// Gives the elements in row-major order; the shape is the constant's.
 #[derive(PartialEq, Eq, Hash)]
-enum Recipe {
+pub(super) enum Recipe {
     Raw(Span),
     Hex(Span),
     /// One element's bytes.
@@ -36,13 +36,23 @@ enum Recipe {
     Derived(Step),
 }
 
-struct Span(Bytes);
+pub(super) struct Span(pub Bytes);
 
-struct Step {
-    name: String,
-    inputs: Vec<Constant>,
+pub(super) struct Step {
+    pub name: String,
+    pub inputs: Vec<Constant>,
+    pub flow: Flow,
+    pub compute: Box<Compute>,
     steps: u32,
-    compute: Box<Compute>,
+}
+
+/// Which of a step's operands each part of its result needs.
+pub(super) enum Flow {
+    Whole,
+    /// The same cells of each, in a result of this shape.
+    Elementwise(Vec<usize>),
+    /// The result is the operands' elements, one operand after another.
+    Joined,
 }
 
 impl Constant {
@@ -81,10 +91,58 @@ impl Constant {
         inputs: Vec<Self>,
         compute: impl Fn(&[Tensor]) -> Result<Tensor> + Send + Sync + 'static,
     ) -> Result<Self> {
+        Self::step(dtype, shape, name.into(), inputs, Flow::Whole, Box::new(compute))
+    }
+
+    /// Like [`Constant::derived`], for a `compute` that takes any shapes and needs only the same cell of
+    /// each operand, so that it can run on a slab at a time. Operands have the result's rank or rank 0,
+    /// and sizes of 1 broadcast.
+    pub fn elementwise(
+        dtype: DType,
+        shape: &[usize],
+        name: impl Into<String>,
+        inputs: Vec<Self>,
+        compute: impl Fn(&[Tensor]) -> Result<Tensor> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::step(
+            dtype,
+            shape,
+            name.into(),
+            inputs,
+            Flow::Elementwise(shape.to_vec()),
+            Box::new(compute),
+        )
+    }
+
+    /// The elements of `parts`, one part after another.
+    pub fn joined(shape: &[usize], parts: Vec<Self>) -> Result<Self> {
+        let dtype = parts.first().ok_or_else(|| invalid!("there is nothing to join"))?.dtype;
+        let count = parts.iter().map(Self::len).sum();
+        let fit = element_count(shape)? == count && parts.iter().all(|part| part.dtype == dtype);
+        ensure!(fit, "the parts do not make up {dtype}{shape:?}");
+        let join = move |parts: &[Tensor]| {
+            let parts: Vec<&[u8]> = parts.iter().map(|part| &part.bytes()[..]).collect();
+            Tensor::from_bytes(dtype, &[count], parts.concat().into())
+        };
+        Self::step(dtype, shape, "join".into(), parts, Flow::Joined, Box::new(join))
+    }
+
+    fn step(
+        dtype: DType,
+        shape: &[usize],
+        name: String,
+        inputs: Vec<Self>,
+        flow: Flow,
+        compute: Box<Compute>,
+    ) -> Result<Self> {
         element_count(shape)?;
         let steps = inputs.iter().map(Self::steps).fold(1, u32::saturating_add);
-        let step = Step { name: name.into(), inputs, steps, compute: Box::new(compute) };
-        Self::with(dtype, shape, Recipe::Derived(step)).settled()
+        Self::with(dtype, shape, Recipe::Derived(Step { name, inputs, flow, compute, steps }))
+            .settled()
+    }
+
+    pub(super) fn recipe(&self) -> &Recipe {
+        &self.recipe
     }
 
     fn settled(self) -> Result<Self> {
@@ -171,9 +229,7 @@ impl Constant {
     pub fn load(&self) -> Result<Tensor> {
         let data = match &*self.recipe {
             Recipe::Raw(data) => data.0.clone(),
-            Recipe::Hex(digits) => const_hex::decode(&digits.0)
-                .map_err(|error| invalid!("a hex constant of type {}: {error}", self.ty()))?
-                .into(),
+            Recipe::Hex(digits) => self.decode_hex(&digits.0)?,
             Recipe::Splat(element) => element.repeat(self.len()).into(),
             Recipe::Transposed(source, order) => source.load()?.transposed(order).bytes().clone(),
             Recipe::Derived(step) => {
@@ -182,6 +238,23 @@ impl Constant {
             }
         };
         Tensor::from_bytes(self.dtype, &self.shape, data)
+    }
+
+    pub(super) fn decode_hex(&self, digits: &[u8]) -> Result<Bytes> {
+        let mut bytes = vec![0; digits.len() / 2];
+        const_hex::decode_to_slice(digits, &mut bytes)
+            .map_err(|error| invalid!("a hex constant of type {}: {error}", self.ty()))?;
+        Ok(bytes.into())
+    }
+
+    /// Gives back the mapped pages that loading it has touched.
+    pub fn release(&self) {
+        match &*self.recipe {
+            Recipe::Raw(data) | Recipe::Hex(data) => mapped::release(&data.0),
+            Recipe::Splat(_) => {}
+            Recipe::Transposed(source, _) => source.release(),
+            Recipe::Derived(step) => step.inputs.iter().for_each(Self::release),
+        }
     }
 }
 

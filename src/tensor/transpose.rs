@@ -1,11 +1,13 @@
 //! Permutations of axes, and moving data by one.
 
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use bytemuck::Pod;
+use bytes::Bytes;
 
-use super::Tensor;
+use super::array::Owner;
+use super::{Tensor, tiles};
 use crate::error::{Result, ensure};
 
 /// Result axis `i` is the operand's axis `self[i]`.
@@ -82,57 +84,135 @@ pub fn contiguous_strides(shape: &[usize]) -> Vec<usize> {
 
 pub(super) fn transposed(tensor: &Tensor, permutation: &Permutation) -> Tensor {
     let shape = permutation.apply(tensor.shape());
-    let strides = permutation.apply(&contiguous_strides(tensor.shape()));
-    // The result's axes with their source strides, neighbours that stay together as one.
-    let mut axes: Vec<(usize, usize)> = Vec::new();
-    for (&size, stride) in shape.iter().zip(strides).filter(|axis| *axis.0 != 1) {
-        match axes.last_mut() {
-            Some(outer) if outer.1 == size * stride => *outer = (outer.0 * size, stride),
-            _ => axes.push((size, stride)),
-        }
+    let transposition = Transposition::new(tensor.shape(), permutation);
+    if transposition.axes.len() < 2 || tensor.is_empty() {
+        return tensor.reshaped(&shape);
     }
-    match tensor.dtype().size() {
-        _ if axes.len() < 2 || tensor.is_empty() => tensor.reshaped(&shape),
-        1 => gathered::<1>(tensor, &shape, &axes),
-        2 => gathered::<2>(tensor, &shape, &axes),
-        4 => gathered::<4>(tensor, &shape, &axes),
-        _ => gathered::<8>(tensor, &shape, &axes),
+    let all = 0..transposition.axes[0].size;
+    tensor.with_bytes(&shape, transposition.rows(tensor.bytes(), tensor.dtype().size(), all))
+}
+
+/// How to find each element of a transposed array in its source.
+pub(super) struct Transposition {
+    /// The result's axes, less those of size 1, with neighbours that stay together as one.
+    axes: Vec<Axis>,
+}
+
+#[derive(Clone, Copy)]
+struct Axis {
+    size: usize,
+    /// The distance between its cells in the source.
+    stride: usize,
+}
+
+impl Transposition {
+    pub fn new(source_shape: &[usize], permutation: &Permutation) -> Self {
+        let strides = contiguous_strides(source_shape);
+        let mut axes: Vec<Axis> = Vec::new();
+        for axis in
+            permutation.iter().map(|&axis| Axis { size: source_shape[axis], stride: strides[axis] })
+        {
+            match axes.last_mut() {
+                _ if axis.size == 1 => {}
+                Some(outer) if outer.stride == axis.size * axis.stride => {
+                    *outer = Axis { size: outer.size * axis.size, ..axis }
+                }
+                _ => axes.push(axis),
+            }
+        }
+        Self { axes }
+    }
+
+    /// The elements under one index of the result's first axis.
+    pub fn row_len(&self) -> usize {
+        self.axes.iter().skip(1).map(|axis| axis.size).product()
+    }
+
+    /// How many elements to make at once, so that each cache line of the source is read once.
+    pub fn grain(&self) -> usize {
+        self.axes.first().map_or(1, |first| tiles::BAND.div_ceil(first.stride)) * self.row_len()
+    }
+
+    /// Some of the result's rows. Elements are `width` bytes, and need not be aligned.
+    pub fn rows(&self, source: &[u8], width: usize, rows: Range<usize>) -> Bytes {
+        let mut axes = self.axes.clone();
+        axes[0].size = rows.len();
+        let source = &source[rows.start * axes[0].stride * width..];
+        match width {
+            1 => gathered::<1, u8>(source, &axes),
+            2 => gathered::<2, u16>(source, &axes),
+            4 => gathered::<4, u32>(source, &axes),
+            _ => gathered::<8, u64>(source, &axes),
+        }
     }
 }
 
-fn gathered<const WIDTH: usize>(tensor: &Tensor, shape: &[usize], axes: &[(usize, usize)]) -> Tensor
+/// The result is aligned as `Word`, so that later steps need not copy it.
+fn gathered<const WIDTH: usize, Word: Pod + Send>(source: &[u8], axes: &[Axis]) -> Bytes
 where
     [u8; WIDTH]: Pod,
 {
-    let mut result = vec![[0; WIDTH]; tensor.len()];
-    copy(&tensor.values(), &mut result, axes);
-    Tensor::from_storage(tensor.dtype(), shape, result)
+    let mut result: Vec<Word> = bytemuck::zeroed_vec(axes.iter().map(|axis| axis.size).product());
+    let steps = contiguous_strides(&axes.iter().map(|axis| axis.size).collect::<Vec<_>>());
+    let mut axes: Vec<(Axis, usize)> = axes.iter().copied().zip(steps).collect();
+    // The source's contiguous axis goes beside the result's, and the two are moved as a matrix.
+    let last = axes.len() - 1;
+    if let Some(contiguous) = axes[..last].iter().position(|axis| axis.0.stride == 1) {
+        axes[contiguous..last].rotate_left(1);
+    }
+    copy::<WIDTH>(source.as_chunks().0, bytemuck::cast_slice_mut(&mut result), &axes);
+    Bytes::from_owner(Owner(result))
 }
 
-fn copy<T: Copy>(source: &[T], target: &mut [T], axes: &[(usize, usize)]) {
-    const TILE: usize = 16;
+/// Each axis comes with the distance between its cells in the target.
+fn copy<const WIDTH: usize>(
+    source: &[[u8; WIDTH]],
+    target: &mut [[u8; WIDTH]],
+    axes: &[(Axis, usize)],
+) {
     match *axes {
-        [] => {}
-        [(size, 1)] => target.copy_from_slice(&source[..size]),
-        [(_, stride)] => {
-            target.iter_mut().zip(source.iter().step_by(stride)).for_each(|(to, from)| *to = *from);
+        [] => target[0] = source[0],
+        [(Axis { size, stride: 1 }, 1)] => target[..size].copy_from_slice(&source[..size]),
+        [(Axis { size: rows, stride: 1 }, target_stride), (Axis { size: columns, stride }, 1)] => {
+            tiles::transpose(source, stride, target, target_stride, [rows, columns]);
         }
-        [(_, 1), (columns, stride)] => {
-            for (band, rows) in target.chunks_mut(TILE * columns).enumerate() {
-                for column in 0..columns {
-                    let run = &source[band * TILE + column * stride..];
-                    rows[column..]
-                        .iter_mut()
-                        .step_by(columns)
-                        .zip(run)
-                        .for_each(|(to, from)| *to = *from);
-                }
-            }
+        [(Axis { size, stride }, step), ref inner @ ..] => {
+            (0..size).for_each(|index| {
+                copy(&source[index * stride..], &mut target[index * step..], inner)
+            });
         }
-        [(size, stride), ref inner @ ..] => {
-            for (index, part) in target.chunks_mut(target.len() / size).enumerate() {
-                copy(&source[index * stride..], part, inner);
-            }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::DType;
+
+    #[test]
+    fn every_element_lands_where_its_index_says() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let rank = random.usize(1..5);
+            let shape: Vec<usize> =
+                (0..rank).map(|_| random.usize(1..[0, 9, 90, 20, 9][rank])).collect();
+            let mut order: Vec<usize> = (0..rank).collect();
+            random.shuffle(&mut order);
+            let order = Permutation::new(order).unwrap();
+            let dtype = [DType::U8, DType::I16, DType::I32, DType::I64][random.usize(..4)];
+            let count = shape.iter().product::<usize>();
+            let source = Tensor::from_i64s(dtype, &shape, 0..count as i64);
+
+            let (sizes, strides) = (order.apply(&shape), order.apply(&contiguous_strides(&shape)));
+            let steps = contiguous_strides(&sizes);
+            let origin = |at: usize| {
+                (0..rank).map(|a| at / steps[a] % sizes[a] * strides[a]).sum::<usize>() as i64
+            };
+            assert!(
+                source.transposed(&order)
+                    == Tensor::from_i64s(dtype, &sizes, (0..count).map(origin)),
+                "{shape:?} {order:?}"
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::{self, Placement};
 use crate::error::{Result, ensure};
-use crate::tensor::{Constant, DType};
+use crate::tensor::{Constant, DType, Identities, Identity};
 use crate::tflite::Model;
 
 /// A flatbuffer's offsets are signed 32-bit numbers.
@@ -36,7 +36,8 @@ pub(super) struct Body {
 #[derive(Default)]
 pub(super) struct Buffers {
     pub constants: Vec<Constant>,
-    numbers: FxHashMap<Constant, u32>,
+    identities: Identities,
+    numbers: FxHashMap<Identity, u32>,
 }
 
 impl Buffers {
@@ -44,7 +45,7 @@ impl Buffers {
         if constant.is_empty() {
             return 0;
         }
-        *self.numbers.entry(constant.reshaped(&[constant.len()])).or_insert_with(|| {
+        *self.numbers.entry(self.identities.of(constant)).or_insert_with(|| {
             self.constants.push(constant.clone());
             self.constants.len() as u32
         })
@@ -68,7 +69,7 @@ impl Plan {
     }
 
     fn lay_out(model: &Model, outside: bool) -> Result<Self> {
-        let is_large = |data: &Constant| stored_len(data) >= SMALL_BYTES;
+        let is_large = |data: &Constant| stored_len(data.dtype(), data.len()) >= SMALL_BYTES;
         let mut tables = tables::build(model, outside, is_large)?;
         let (large, small): (Vec<_>, Vec<_>) = std::mem::take(&mut tables.placements)
             .into_iter()
@@ -82,14 +83,15 @@ impl Plan {
             );
             place.point(&mut head, offset);
             head.resize(offset as usize - 4, 0);
-            head.extend((stored_len(&place.data) as u32).to_le_bytes());
+            head.extend((stored_len(place.data.dtype(), place.data.len()) as u32).to_le_bytes());
             head.extend_from_slice(&stored(place.data.dtype(), place.data.load()?.bytes()));
+            place.data.release();
         }
         let mut end = head.len() as u64;
         let place_body = |place: Placement| {
             let offset = (end + 4).next_multiple_of(64);
             place.point(&mut head, offset);
-            end = offset + stored_len(&place.data) as u64;
+            end = offset + stored_len(place.data.dtype(), place.data.len()) as u64;
             Body { offset, is_vector: place.is_vector, data: place.data }
         };
         let bodies = large.into_iter().map(place_body).collect();
@@ -97,9 +99,9 @@ impl Plan {
     }
 }
 
-/// The bytes that a constant takes in the file.
-pub(super) fn stored_len(data: &Constant) -> usize {
-    if data.dtype() == DType::I4 { data.len().div_ceil(2) } else { data.byte_len() }
+/// The bytes that `count` elements take in the file.
+pub(super) fn stored_len(dtype: DType, count: usize) -> usize {
+    if dtype == DType::I4 { count.div_ceil(2) } else { count * dtype.size() }
 }
 
 /// Elements as the file holds them: `I4` goes two to a byte, the first in the low half.

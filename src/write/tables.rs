@@ -63,7 +63,12 @@ pub(super) fn build(
         let is_vector = !(outside && index < tensor_buffers && is_large(&data));
         buffer_tables.push(match is_vector {
             true => schema::Buffer::create(&mut builder, &[0u8; 0][..], 0, 0),
-            false => schema::Buffer::create(&mut builder, (), 1, stored_len(&data) as u64),
+            false => schema::Buffer::create(
+                &mut builder,
+                (),
+                1,
+                stored_len(data.dtype(), data.len()) as u64,
+            ),
         });
         pending.push((builder.len(), data, is_vector));
     }

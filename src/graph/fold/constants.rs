@@ -114,8 +114,15 @@ fn derive(op: &Op, operands: Vec<Constant>, ty: &Type, index: usize) -> Result<C
     if let Op::Quantize(grid) = &op {
         operands.extend([grid.scales.clone(), grid.zero_points.clone()]);
     }
-    Constant::derived(ty.dtype, &shape, name, operands, move |operands: &[Tensor]| {
+    let is_elementwise = op.is_elementwise() && arity == operands.len();
+    let joins = matches!(op, Op::Concat { axis } if shape[..axis].iter().all(|&size| size == 1));
+    let compute = move |operands: &[Tensor]| {
         let result = compute::run(&op, &operands[..arity])?.into_iter().nth(index);
         result.ok_or_else(|| invalid!("{} has no result {index}", op.name()))
-    })
+    };
+    match (is_elementwise, joins) {
+        (true, _) => Constant::elementwise(ty.dtype, &shape, name, operands, compute),
+        (_, true) => Constant::joined(&shape, operands),
+        _ => Constant::derived(ty.dtype, &shape, name, operands, compute),
+    }
 }
