@@ -78,12 +78,11 @@ impl Scope<'_> {
                     adds_leading_ones(g, source, operand)
                         && others.any(|other| g.rank(*other.1) == g.rank(operand))
                 }
-                // It reads its input as rows of the weights' length.
+                // It merges leading axes. It should split or merge the last too, but XNNPACK then
+                // writes out of bounds.
                 Op::FullyConnected => {
-                    position == 0
-                        && g.rank(operand) == 2
-                        && g.rank(source) > 2
-                        && g.ty(source).is_static()
+                    let merges_rows = g.rank(source) > 2 && g.shape(source).last() == g.shape(operand).last();
+                    position == 0 && g.rank(operand) == 2 && merges_rows && g.ty(source).is_static()
                 }
                 _ => false,
             };

@@ -91,16 +91,18 @@ fn leading_ones_are_left_to_the_kernel_except_on_a_gpu() {
 }
 
 #[test]
-fn a_dense_layer_flattens_its_input_and_needs_no_zero_bias() {
-    let case = Case::graph(&[f32s(&[2, 3, 4])], |g, x| {
-        let bias = g.filled(DType::F32, &[5.into()], 0.0)?;
-        Ok(vec![g.op(
-            Op::FullyConnected,
-            &[g.reshape(x[0], [2, 12])?, weights(g, DType::F32, &[5, 12]), bias],
-        )?])
-    });
-    let converted = case.check();
-    assert_eq!(converted.ops(), ["FULLY_CONNECTED"]);
+fn a_dense_layer_merges_rows_and_needs_no_zero_bias() {
+    let dense = |rows: usize, depth: usize| {
+        let case = Case::graph(&[f32s(&[2, 3, 4])], |g, x| {
+            let (flat, bias) = (g.reshape(x[0], [rows, depth])?, g.filled(DType::F32, &[5.into()], 0.0)?);
+            let product = g.op(Op::FullyConnected, &[flat, weights(g, DType::F32, &[5, depth]), bias])?;
+            Ok(vec![product, g.op(Op::Softmax { axis: 1 }, &[product])?])
+        });
+        case.check()
+    };
+    assert_eq!(dense(2, 12).ops(), ["RESHAPE", "FULLY_CONNECTED", "SOFTMAX"]);
+    let converted = dense(6, 4);
+    assert_eq!(converted.ops(), ["FULLY_CONNECTED", "SOFTMAX"]);
     assert_eq!(converted.model.subgraphs[0].operators[0].inputs[2], None);
     assert!(converted.delegation().left.is_empty());
 }

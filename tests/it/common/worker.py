@@ -10,7 +10,11 @@ import sys
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+try:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+except ImportError:  # An old release, under its old name.
+    from tflite_runtime.interpreter import Interpreter, OpResolverType
 
 SECONDS_PER_REQUEST = 300
 
