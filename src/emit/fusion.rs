@@ -81,7 +81,8 @@ impl Scope<'_> {
                 // It merges leading axes. It should split or merge the last too, but XNNPACK then
                 // writes out of bounds.
                 Op::FullyConnected => {
-                    let merges_rows = g.rank(source) > 2 && g.shape(source).last() == g.shape(operand).last();
+                    let merges_rows =
+                        g.rank(source) > 2 && g.shape(source).last() == g.shape(operand).last();
                     position == 0 && g.rank(operand) == 2 && merges_rows && g.ty(source).is_static()
                 }
                 _ => false,

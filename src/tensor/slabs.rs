@@ -245,7 +245,7 @@ mod tests {
         )
         .unwrap();
         let recipes = [
-            turned(&counting(&[3, 50, 7, 131]), &[0, 3, 1, 2]),
+            turned(&counting(&[5, 50, 7, 131]), &[0, 3, 1, 2]),
             plus(&turned(&matrix, &[1, 0]).reshaped(&[1, 43, 3521]), &counting(&[1, 43, 3521])),
             plus(&joined, &counting(&[])),
             matrix,

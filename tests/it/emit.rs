@@ -94,8 +94,10 @@ fn leading_ones_are_left_to_the_kernel_except_on_a_gpu() {
 fn a_dense_layer_merges_rows_and_needs_no_zero_bias() {
     let dense = |rows: usize, depth: usize| {
         let case = Case::graph(&[f32s(&[2, 3, 4])], |g, x| {
-            let (flat, bias) = (g.reshape(x[0], [rows, depth])?, g.filled(DType::F32, &[5.into()], 0.0)?);
-            let product = g.op(Op::FullyConnected, &[flat, weights(g, DType::F32, &[5, depth]), bias])?;
+            let (flat, bias) =
+                (g.reshape(x[0], [rows, depth])?, g.filled(DType::F32, &[5.into()], 0.0)?);
+            let product =
+                g.op(Op::FullyConnected, &[flat, weights(g, DType::F32, &[5, depth]), bias])?;
             Ok(vec![product, g.op(Op::Softmax { axis: 1 }, &[product])?])
         });
         case.check()
