@@ -93,11 +93,10 @@ impl<'a> Signatures<'a> {
             .binder
             .entry(key, module, function, interface)
             .map_err(|error| error.at(&function.location))?;
-        let imported = mlir::import::import(module, &entry, self.options);
-        let imported = imported.map_err(|error| match (&error, &module.advice) {
-            (Error::Unsupported(_), Some(advice)) => error.advise(advice),
-            _ => error,
-        });
+        let mut imported = mlir::import::import(module, &entry, self.options);
+        if let (Err(Error::Unsupported(problems)), Some(_)) = (&mut imported, &module.advice) {
+            problems.iter_mut().for_each(|problem| problem.advice.clone_from(&module.advice));
+        }
         self.functions.extend(self.refusals.absorb(imported)?);
         Ok(())
     }

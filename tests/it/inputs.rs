@@ -1,1 +1,0 @@
-//! Input formats, good and bad.
