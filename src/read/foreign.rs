@@ -58,6 +58,8 @@ pub fn identified(data: &[u8]) -> Option<Error> {
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => ("a NumPy array, not a model", FORMATS),
         [0x89, b'H', b'D', b'F', ..] => ("a Keras HDF5 (.h5) file", FROM_KERAS),
         [0x80, 2, 0x8a, 0x0a, 0x6c, 0xfc, 0x9c, 0x46, ..] => ("a PyTorch (.pt) file", FROM_TORCH),
+        // An IR version, then the producer's name or the graph. A SavedModel's version is 1.
+        [0x08, 2..=30, 0x12 | 0x28 | 0x3a, ..] => ("an ONNX model", FROM_ONNX),
         [b'G', b'G', b'U', b'F', ..] => ("a GGUF file, which holds only weights", FORMATS),
         [0x1f, 0x8b, 8, ..] => ("a gzip archive", "unpack it, and convert the model inside"),
         [0xfd, b'7', b'z', b'X', b'Z', ..]
@@ -106,10 +108,6 @@ fn zip_contents(data: &[u8]) -> (&'static str, &'static str) {
 pub fn unrecognised(data: &[u8], name: &str) -> Error {
     let head = &data[..data.len().min(HEAD_BYTES)];
     let error = match head {
-        // An IR version, then the producer's name or the graph.
-        [0x08, 2..=30, 0x12 | 0x28 | 0x3a, ..] => {
-            invalid!("the input is an ONNX model").advise(FROM_ONNX)
-        }
         [0x80, 2..=5, ..] => invalid!("the input is a Python pickle"),
         _ if name.contains(".data-0") => {
             invalid!("the input is part of a TensorFlow checkpoint, which holds only weights")
