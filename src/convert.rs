@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::error::{Error, Printable, Result};
 use crate::graph::Program;
-use crate::options::Options;
+use crate::options::{Options, Target};
 use crate::progress::{Progress, Stage};
 use crate::summary::Summary;
 use crate::tflite::Model;
@@ -21,14 +21,14 @@ pub fn convert(
     options: &Options,
 ) -> Result<Summary> {
     let (input, output) = (input.as_ref(), output.as_ref());
-    let program = read::read(input, options)?;
+    let mut program = read::read(input, options)?;
     check_outputs(&[output], &files_read(&program, options))?;
     let mut file = AtomicFile::create(output)?;
-    let model = compile(program, options, &())?;
+    let model = run_stages(&mut program, options, &())?;
     let plan = Plan::new(&model)?;
     plan.write_to(&mut file, &())?;
     file.commit()?;
-    Ok(Summary::new(&model, plan.size()))
+    Ok(Summary::new(&model, plan.size(), program.notes))
 }
 
 /// Converts a model that is one file, in memory.
@@ -38,10 +38,21 @@ pub fn convert_bytes(input: impl Into<Bytes>, options: &Options) -> Result<Vec<u
 
 /// Every stage between reading and writing.
 pub fn compile(mut program: Program, options: &Options, progress: &dyn Progress) -> Result<Model> {
+    run_stages(&mut program, options, progress)
+}
+
+/// Like [`compile`], and leaves all notes in `program`.
+pub(crate) fn run_stages(
+    program: &mut Program,
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<Model> {
+    let mut told = 0;
     let mut run = |stage, pass: &dyn Fn(&mut Program, &Options) -> Result<()>| {
-        pass(&mut program, options)?;
-        program.notes.drain(..).for_each(|note| progress.note(&note));
-        progress.after(stage, &program);
+        pass(program, options)?;
+        program.notes.iter().skip(told).for_each(|note| progress.note(note));
+        told = program.notes.len();
+        progress.after(stage, program);
         if cfg!(debug_assertions) {
             let verified =
                 program.functions.iter().try_for_each(|function| function.graph.verify());
@@ -61,8 +72,11 @@ pub fn compile(mut program: Program, options: &Options, progress: &dyn Progress)
 
     run(Stage::Legalize, &crate::legalize::legalize)?;
 
-    let model = emit::emit(&program, options)?;
+    let model = emit::emit(program, options)?;
     progress.after(Stage::Emit, &model);
+    if options.target == Target::Gpu {
+        program.notes.extend(model.gpu_notes().into_iter().inspect(|note| progress.note(note)));
+    }
     Ok(model)
 }
 

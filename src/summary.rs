@@ -18,6 +18,8 @@ pub struct Summary {
     /// The oldest release that loads it.
     pub min_runtime_version: String,
     pub signatures: Vec<SignatureSummary>,
+    /// Choices that were made for the user, and what was measured.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -43,8 +45,9 @@ pub struct TensorSummary {
 }
 
 impl Summary {
-    pub fn new(model: &Model, bytes: u64) -> Self {
+    pub fn new(model: &Model, bytes: u64, notes: Vec<String>) -> Self {
         Self {
+            notes,
             bytes,
             operators: model.operators().count(),
             operator_counts: model.operator_counts(),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::console::{self, Console};
 use super::tflite_convert::TfliteConvertFlags;
-use crate::convert::{check_outputs, compile, files_read};
+use crate::convert::{check_outputs, files_read, run_stages};
 use crate::error::{Error, Printable, Result};
 use crate::options::Options;
 use crate::progress::{Progress, Stage};
@@ -94,19 +94,19 @@ impl Conversion {
         let (input, output) = self.paths()?;
         let mut options = self.options.clone();
         self.tflite_convert.apply(&mut options)?;
-        let program = read::read(input, &options)?;
+        let mut program = read::read(input, &options)?;
         let sources = files_read(&program, &options);
         let extras = [&self.c_array, &self.report, &self.depfile].map(Option::as_deref);
         check_outputs(&extras.into_iter().flatten().chain([output]).collect_vec(), &sources)?;
-        // Opened first, so that a wrong path costs no work.
+        // Opened now, so that a wrong path costs no more work.
         let mut file = AtomicFile::create(output)?;
         let [c_array, report, depfile] =
             extras.map(|path| path.map(AtomicFile::create).transpose());
         let (mut c_array, mut report, mut depfile) = (c_array?, report?, depfile?);
 
-        let model = compile(program, &options, progress)?;
+        let model = run_stages(&mut program, &options, progress)?;
         let plan = Plan::new(&model)?;
-        let summary = Summary::new(&model, plan.size());
+        let summary = Summary::new(&model, plan.size(), program.notes);
         plan.write_to(&mut file, progress)?;
         if let Some(file) = &mut c_array {
             let name = file.path().file_stem().unwrap_or_default().to_string_lossy().into_owned();

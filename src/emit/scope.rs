@@ -91,11 +91,22 @@ impl<'a> Scope<'a> {
                 || returns == Returns::Distinct
                 || (returns == Returns::LoopState
                     && self.graph.inputs.get(position) == Some(&tensor));
+            let acceptable = acceptable && !self.is_widened_constant(tensor);
             let output =
                 if acceptable && given.insert(tensor) { tensor } else { self.copy(tensor) };
             self.graph.outputs.push(output);
         }
         Ok(())
+    }
+
+    /// XNNPACK unpacks these for its own use, and never writes the tensor.
+    fn is_widened_constant(&self, tensor: usize) -> bool {
+        self.producers.get(&tensor).map(|&index| &self.graph.operators[index]).is_some_and(
+            |producer| {
+                producer.operation.code == Code::Dequantize
+                    && self.graph.input_of(producer, 0).is_some_and(|input| input.data.is_some())
+            },
+        )
     }
 
     pub fn finish(mut self) -> Subgraph {

@@ -270,3 +270,18 @@ fn an_operator_too_new_for_the_runtime_is_refused() {
         [("min_runtime_version".into(), b"2.6.0\0\0\0\0\0\0\0\0\0\0\0"[..].into())]
     );
 }
+
+#[test]
+fn a_widened_constant_may_be_an_output() {
+    let case = Case::graph(&[f32s(&[3000])], |g, x| {
+        let wide = g.convert(weights(g, DType::F16, &[3000]), DType::F32)?;
+        let first =
+            g.region(&[], |_| Ok(vec![g.convert(weights(g, DType::BF16, &[3000]), DType::F32)?]))?;
+        let second =
+            g.region(&[], |_| Ok(vec![g.convert(weights(g, DType::F16, &[3000]), DType::F32)?]))?;
+        let chosen =
+            g.push(Op::If, &[is_positive(g, g.neg(g.abs(x[0])?)?)?], vec![first, second])?[0];
+        Ok(vec![wide, g.add(wide, x[0])?, chosen])
+    });
+    assert!(case.check().count("DEQUANTIZE") > 0);
+}
