@@ -37,7 +37,7 @@ fn edges(dtype: DType) -> Tensor {
         let numbers = sizes.into_iter().flat_map(|size| [size, -size]).chain([0.0]).collect_vec();
         if dtype == C64 {
             let pairs =
-                numbers.iter().circular_tuple_windows().map(|(&a, _, _, &b)| [a as f32, b as f32]);
+                numbers.iter().circular_tuple_windows().map(|(&a, _, _, &b)| [a as f32 / 3.0, b as f32 / 3.0]);
             return Tensor::new(&[numbers.len()], pairs.collect());
         }
         return Tensor::from_f64s(dtype, &[numbers.len()], numbers);
