@@ -19,6 +19,7 @@ pub mod quantize;
 pub mod read;
 pub mod simplify;
 pub mod summary;
+pub mod supported;
 pub mod tensor;
 pub mod tflite;
 pub mod verify;

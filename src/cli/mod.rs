@@ -43,6 +43,8 @@ pub struct Arguments {
 
 #[derive(Subcommand, Debug)]
 enum Command {
+    /// List the operations that can be converted
+    Ops,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -65,6 +67,7 @@ impl Arguments {
     fn run(&self) -> Result<()> {
         match &self.command {
             None => self.conversion.run_on_console(),
+            Some(Command::Ops) => print(crate::supported::page()),
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();
                 clap_complete::generate(*shell, &mut Self::command(), "hlo2tflite", &mut script);
@@ -77,7 +80,7 @@ impl Arguments {
     fn model(&self) -> Option<&Path> {
         match &self.command {
             None => self.conversion.input(),
-            Some(Command::Completions { .. }) => None,
+            Some(Command::Ops | Command::Completions { .. }) => None,
         }
     }
 }

@@ -36,8 +36,10 @@ fn edges(dtype: DType) -> Tensor {
         let sizes = [0.001, 0.49999997, 0.5, 1.0, 1.5, 2.5, 3.7, 9.0];
         let numbers = sizes.into_iter().flat_map(|size| [size, -size]).chain([0.0]).collect_vec();
         if dtype == C64 {
-            let pairs =
-                numbers.iter().circular_tuple_windows().map(|(&a, _, _, &b)| [a as f32 / 3.0, b as f32 / 3.0]);
+            let pairs = numbers
+                .iter()
+                .circular_tuple_windows()
+                .map(|(&a, _, _, &b)| [a as f32 / 3.0, b as f32 / 3.0]);
             return Tensor::new(&[numbers.len()], pairs.collect());
         }
         return Tensor::from_f64s(dtype, &[numbers.len()], numbers);
