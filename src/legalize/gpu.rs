@@ -22,6 +22,17 @@ pub(super) fn rewrite(g: &Graph, node: &Node, runtime: Runtime) -> Result<Option
         (&Op::ArgExtreme { axis, greatest: false }, &[x]) if g.dtype(x) == DType::F32 => {
             g.op(Op::ArgExtreme { axis, greatest: true }, &[g.neg(x)?])?
         }
+        (Op::Compare { .. }, &[a, b]) if is_small_int64(g, a) || is_small_int64(g, b) => {
+            g.op(node.op.clone(), &[g.convert(a, DType::F32)?, g.convert(b, DType::F32)?])?
+        }
+        // As when a mask is counted. The result differs only as a reordered float sum does.
+        (Op::Convert(DType::F32), &[x]) if g.dtype(x) == DType::I64 => match g.sole_def(x) {
+            Some((
+                op @ (Op::Reduce { reduction: Reduction::Sum, .. } | Op::Reshape(_)),
+                &[terms],
+            )) => g.op(op.clone(), &[g.convert(terms, DType::F32)?])?,
+            _ => return Ok(None),
+        },
         // Slices and pads need a rank of 3 or 4.
         (op @ (Op::Slice(_) | Op::Pad(_) | Op::MirrorPad { .. }), &[x, ref rest @ ..])
             if ty.rank() < 3 =>
@@ -52,6 +63,12 @@ pub(super) fn rewrite(g: &Graph, node: &Node, runtime: Runtime) -> Result<Option
         _ => return Ok(None),
     };
     g.reshape(rewritten, &ty.shape).map(Some)
+}
+
+/// A constant that no other integer rounds to, so that floats compare with it as the integers do.
+fn is_small_int64(g: &Graph, x: Value) -> bool {
+    g.dtype(x) == DType::I64
+        && g.as_number(x).is_some_and(|number| number.abs() < f64::from(1 << 24))
 }
 
 /// Index vectors become row numbers.

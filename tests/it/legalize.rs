@@ -166,6 +166,17 @@ fn the_gpu_target_names_what_stays_on_the_cpu() {
 }
 
 #[test]
+fn the_gpu_target_only_casts_an_int64_mask() {
+    let case = of_one(Type::new(I64, [2, 3]), |g, mask| {
+        let count = g.convert(g.reduce_away(Reduction::Sum, mask, &[1])?, F32)?;
+        g.select(g.eq(mask, 1)?, g.expand(count, 1)?, -1.0)
+    });
+    let mask = Tensor::new(&[2, 3], vec![1i64, 0, 1, (1 << 32) + 1, 1, 0]);
+    let notes = case.flags(GPU).inputs([mask]).check().notes;
+    assert_eq!(notes, ["1 CAST must stay on the CPU: it has int64 data"]);
+}
+
+#[test]
 fn shapes_that_kernels_infer_cost_one_operator() {
     let (b, t) = (Dim::at_least(1), Dim::at_least(3));
     let cases: [(&str, Build); 6] = [
