@@ -31,6 +31,11 @@ pub(super) fn unary(unary: Unary, x: &Tensor, dtype: DType) -> Tensor {
                 }
             };
         }
+        if let Unary::ReducePrecision { exponent_bits, mantissa_bits } = unary {
+            return map(x, dtype, |x| {
+                scalar::reduce_precision(x, dtype, exponent_bits, mantissa_bits)
+            });
+        }
         match x.dtype() {
             DType::C64 => map(x, dtype, |z| scalar::complex_unary(unary, z)),
             from if from.is_float() => with_own_loops!(Abs Neg Square Relu Relu6 HardSwish),

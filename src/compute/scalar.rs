@@ -44,10 +44,7 @@ pub(super) fn float_unary(unary: Unary, x: f64) -> f64 {
         Unary::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
         Unary::Gelu => x * libm::erfc(-x * FRAC_1_SQRT_2) / 2.0,
         Unary::GeluTanh => x * logistic(2.0 * FRAC_2_PI.sqrt() * (x + 0.044715 * x * x * x)),
-        Unary::ReducePrecision { exponent_bits, mantissa_bits } => {
-            reduce_precision(x, exponent_bits, mantissa_bits)
-        }
-        Unary::Not | Unary::Popcount | Unary::LeadingZeros | Unary::Real | Unary::Imag => x,
+        _ => x,
     }
 }
 
@@ -59,23 +56,31 @@ fn prelu(x: f64, slope: f64) -> f64 {
     if x < 0.0 { x * slope } else { x }
 }
 
-/// The narrower format has no subnormal numbers.
-fn reduce_precision(x: f64, exponent_bits: u32, mantissa_bits: u32) -> f64 {
+/// Rounds the bits of `x` as `dtype` holds them. A format with fewer exponent bits has no subnormals.
+pub(super) fn reduce_precision(
+    x: f64,
+    dtype: DType,
+    exponent_bits: u32,
+    mantissa_bits: u32,
+) -> f64 {
+    let own_mantissa = -libm::ilogb(dtype.epsilon());
+    let [own_bias, bias] = [dtype.bits() - 1 - own_mantissa as u32, exponent_bits.clamp(1, 11)]
+        .map(|bits| (1 << (bits - 1)) - 1);
     if !x.is_finite() {
         return x;
     }
-    let mut bits = x.to_bits();
-    if let dropped @ 1.. = 52u32.saturating_sub(mantissa_bits) {
-        bits += (1 << (dropped - 1)) - 1 + (bits >> dropped & 1);
-        bits = bits >> dropped << dropped;
-    }
-    let exponent = (bits >> 52 & 0x7ff) as i64 - 1023;
-    let bias = (1i64 << (exponent_bits.clamp(1, 12) - 1)) - 1;
-    match exponent {
-        _ if exponent_bits >= 11 => f64::from_bits(bits),
-        _ if exponent > bias => f64::INFINITY.copysign(x),
-        _ if exponent <= -bias => 0f64.copysign(x),
-        _ => f64::from_bits(bits),
+    let exponent = libm::ilogb(x).max(1 - own_bias);
+    let step = exponent - mantissa_bits.min(own_mantissa as u32) as i32;
+    let steps = libm::scalbn(x, -step);
+    // With no mantissa left, the last bit that a tie looks at is the exponent's.
+    let is_tie_down = mantissa_bits == 0 && steps.abs() == 1.5 && (exponent + own_bias) % 2 == 0;
+    let rounded =
+        libm::scalbn(if is_tie_down { steps.trunc() } else { steps.round_ties_even() }, step);
+    match libm::ilogb(rounded) {
+        _ if bias >= own_bias => rounded,
+        exponent if exponent > bias => f64::INFINITY.copysign(x),
+        exponent if exponent <= -bias => 0f64.copysign(x),
+        _ => rounded,
     }
 }
 

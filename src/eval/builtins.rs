@@ -8,13 +8,16 @@ use crate::compute::{positions, take};
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::op::Opaque;
 use crate::tensor::{DType, Tensor, Type};
-use crate::tflite::Code;
+use crate::tflite::{Code, schema};
 
 pub(super) fn run(opaque: &Opaque, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     let name = opaque.operation.name();
     let results = match (opaque.operation.code, operands, opaque.results.as_slice()) {
         (Code::Where, [x], [_]) => vec![nonzero_positions(x)],
         (Code::Unique, [x], [_, numbers]) => unique(x, numbers.dtype),
+        (Code::LocalResponseNormalization, [x], _) if x.dtype() == DType::F32 => {
+            vec![normalize_locally(x, opaque.operation.options())]
+        }
         (Code::NonMaxSuppressionV4, [boxes, scores, limits @ ..], _) if limits.len() == 3 => {
             let [indices, _, count] = suppress(boxes, scores, limits)?;
             vec![indices, count]
@@ -38,6 +41,20 @@ fn nonzero_positions(x: &Tensor) -> Tensor {
         positions(x.shape()).zip(x.to_f64s()).filter(|(_, value)| *value != 0.0).collect_vec();
     let entries = found.iter().flat_map(|(position, _)| position).map(|&entry| entry as i64);
     Tensor::from_i64s(DType::I64, &[found.len(), x.shape().len()], entries)
+}
+
+/// Divides by a power of the sum of the squares nearby on the last axis.
+fn normalize_locally(x: &Tensor, options: schema::LocalResponseNormalizationOptions) -> Tensor {
+    let [bias, alpha, beta] = [options.bias, options.alpha, options.beta].map(f64::from);
+    let (cells, radius) = (x.to_f64s(), options.radius.max(0) as usize);
+    let normalized =
+        cells.chunks(x.shape().last().map_or(1, |&size| size.max(1))).flat_map(|row| {
+            (0..row.len()).map(move |at| {
+                let near = &row[at.saturating_sub(radius)..row.len().min(at + radius + 1)];
+                row[at] * libm::pow(bias + alpha * near.iter().map(|x| x * x).sum::<f64>(), -beta)
+            })
+        });
+    Tensor::from_f64s(x.dtype(), x.shape(), normalized)
 }
 
 /// The distinct elements in order of appearance, and each element's number among them.

@@ -12,6 +12,7 @@ mod modules;
 pub mod pinning;
 mod precision;
 pub mod tf;
+pub mod tflite;
 mod weights;
 
 use std::path::Path;
@@ -64,7 +65,7 @@ fn read_data(data: Bytes, path: &Path, options: &Options) -> Result<Program> {
         from_module(mlir::parse(data, name)?)
     } else if data.get(4..8) == Some(b"TFL3") {
         refuse_weights(options)?;
-        Err(Error::unsupported("TFLITE_READER"))
+        tflite::lift(&crate::tflite::parse(&data)?, options)
     } else if let Some(bytecode) = jax_export::module(&data) {
         modules::from_module(mlir::parse(bytecode, name)?, jax_export::interface(&data)?, options)
     } else if let Some(proto) = hlo::recognise(&data) {
