@@ -15,6 +15,9 @@ use crate::tensor::{Constant, Dim, Shape, Tensor};
 /// The most values, tuples' parts included, that a signature takes or gives.
 const MAX_VALUES: usize = 1 << 20;
 
+/// A longer name of an input or output is replaced. Many can share one, and each would get a copy.
+const MAX_NAME: usize = 1024;
+
 /// What a container says about the function that it holds. All of it is optional.
 #[derive(Default)]
 pub struct Interface {
@@ -257,7 +260,7 @@ impl Names {
     /// The `given` name, or else `stem_position`, made unlike those before it.
     fn claim(&mut self, given: Option<&str>, stem: &str, position: usize) -> String {
         let mut name = given
-            .filter(|name| !name.is_empty())
+            .filter(|name| (1..=MAX_NAME).contains(&name.len()))
             .map_or_else(|| format!("{stem}_{position}"), str::to_owned);
         while !self.0.insert(name.clone()) {
             name = format!("{name}_{position}");

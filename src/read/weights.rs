@@ -190,7 +190,7 @@ fn narrowed(array: &Constant, dtype: DType) -> Result<Constant> {
     if array.dtype() == dtype {
         return Ok(array.clone());
     }
-    Constant::derived(
+    Constant::elementwise(
         dtype,
         array.shape(),
         format!("narrow to {dtype}"),

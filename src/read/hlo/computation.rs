@@ -32,16 +32,19 @@ pub struct Context {
     locations: Locations,
     /// The op tree's names for opcodes.
     names: FxHashMap<String, Arc<str>>,
+    /// How many more values regions may have. Each repeats those of the computation that it calls.
+    budget: usize,
 }
 
 impl Context {
-    pub fn new(frames: StackFrameIndexProto, file: &str) -> Self {
+    pub fn new(frames: StackFrameIndexProto, file: &str, budget: usize) -> Self {
         let locations = Locations::new(frames, file);
         Self {
             module: Module::default(),
             callees: FxHashMap::default(),
             locations,
             names: FxHashMap::default(),
+            budget,
         }
     }
 
@@ -51,7 +54,7 @@ impl Context {
 
     /// XLA lists a computation after those that it calls, and an instruction after its operands.
     pub fn add(&mut self, computation: HloComputationProto, is_entry: bool) -> Result<()> {
-        let mut body = Body::new(&self.callees);
+        let mut body = Body::new(&self.callees, &mut self.budget);
         for instruction in computation.instructions {
             let instruction: HloInstructionProto = decode(instruction)?;
             body.location = self.locations.of(&instruction);
@@ -123,6 +126,7 @@ fn parts(ty: &Type) -> &[Type] {
 }
 
 struct Body<'a> {
+    budget: &'a mut usize,
     callees: &'a FxHashMap<i64, Callee>,
     ops: Vec<Op>,
     value_count: usize,
@@ -134,9 +138,10 @@ struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    fn new(callees: &'a FxHashMap<i64, Callee>) -> Self {
+    fn new(callees: &'a FxHashMap<i64, Callee>, budget: &'a mut usize) -> Self {
         let (values, parameters) = Default::default();
         Self {
+            budget,
             callees,
             ops: Vec::new(),
             value_count: 0,
@@ -241,6 +246,12 @@ impl<'a> Body<'a> {
         };
         let callees: Vec<&Callee> =
             instruction.called_computation_ids.iter().map(callee).collect::<Result<_>>()?;
+        if !matches!(&*name, "call" | "custom_call") {
+            let size = |callee: &&Callee| callee.parameters.len() + parts(&callee.result).len();
+            let left = self.budget.checked_sub(callees.iter().map(size).sum());
+            *self.budget =
+                left.ok_or_else(|| invalid!("the HLO module claims more than its size can hold"))?;
+        }
         if instruction.is_composite {
             name = "composite".into();
         }

@@ -29,7 +29,8 @@ pub fn recognise(data: &Bytes) -> Option<HloModuleProto> {
 
 /// The entry computation becomes the only public function. `file` names the input in locations.
 pub fn parse(proto: HloModuleProto, file: &str) -> Result<Module> {
-    let mut context = Context::new(proto.stack_frame_index.unwrap_or_default(), file);
+    let size = proto.computations.iter().map(Bytes::len).sum();
+    let mut context = Context::new(proto.stack_frame_index.unwrap_or_default(), file, size);
     for computation in proto.computations {
         let computation: HloComputationProto = decode(computation)?;
         let is_entry = match proto.entry_computation_id {

@@ -72,7 +72,7 @@ pub fn constant(dtype: DType, sizes: &[usize], storage: Storage) -> Result<Const
 /// Booleans or 4-bit integers from a byte each, whatever its spare bits hold.
 pub fn clean_bytes(dtype: DType, bytes: Constant) -> Result<Constant> {
     let sizes = bytes.shape().to_vec();
-    Constant::derived(dtype, &sizes, format!("bytes as {dtype}"), vec![bytes], move |inputs| {
+    Constant::elementwise(dtype, &sizes, format!("bytes as {dtype}"), vec![bytes], move |inputs| {
         let values = inputs[0].bytes().iter().map(|&byte| byte.into());
         Ok(Tensor::from_i64s(dtype, inputs[0].shape(), values))
     })

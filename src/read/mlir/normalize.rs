@@ -21,6 +21,9 @@ pub const CONVOLUTION_KEYS: [&str; 9] = [
     "output_spatial_dimensions",
 ];
 
+/// No struct of dimension numbers has more. Ops can share one, so a longer one is not copied whole.
+const MAX_DIMENSION_FIELDS: usize = 16;
+
 /// The cases of StableHLO's enums, by their numbers in bytecode and in HLO.
 pub mod cases {
     pub const COMPARISON_DIRECTION: &[&str] = &["EQ", "NE", "GE", "GT", "LE", "LT"];
@@ -69,7 +72,8 @@ pub fn op_attributes(entries: Entries) -> Attributes {
     for (key, value) in entries {
         match value {
             Attribute::Dictionary(fields) if key.ends_with("dimension_numbers") => {
-                flat.extend(fields.iter().map(|(key, value)| (key.clone(), value.clone())));
+                let fields = fields.iter().take(MAX_DIMENSION_FIELDS);
+                flat.extend(fields.map(|(key, value)| (key.clone(), value.clone())));
             }
             Attribute::Type(Type::Other(name)) if &*name == "none" => {}
             _ => flat.push((key, value)),

@@ -117,6 +117,7 @@ fn faults_are_placed() {
         ("%y = stablehlo.constant dense<300> : tensor<2xi8>", "300 does not fit in i8"),
         ("%y = stablehlo.constant dense<\"0x0000\"> : tensor<2xf32>", "16 hex digits, not 4"),
         ("%y = stablehlo.constant dense_resource<__elided__> : tensor<2xf32>", "elided"),
+        ("%y = scf.for %i = %x to %x {}", "scf.for is not a StableHLO op\n  at <input>:2:6"),
         ("%y:2 = stablehlo.abs %x : tensor<2xf32>", "2 results but 1 types"),
     ] {
         assert_mentions(&Case::new(unary(body)).refusal(), words);

@@ -23,12 +23,17 @@ mod has {
     pub const PROPERTIES: u8 = 0x40;
 }
 
-/// The most attributes of one op. Ops can share them, so their number is not bound by the file's size.
-const MAX_ATTRIBUTES: usize = 256;
+/// More than any op has.
+const MAX_PROPERTIES: usize = 32;
+
+/// How many attributes of ops, and values, each byte of the file may stand for. Ops can share
+/// dictionaries, and regions state their sizes up front, so the format itself sets no bound.
+const ITEMS_PER_BYTE: usize = 4;
 
 pub fn read(tables: Tables, mut section: Reader, place: &Location) -> Result<Module> {
     let names = tables.op_names.iter().map(|name| normalize::op_name(&name.full).into()).collect();
     let mut ops = Ops {
+        budget: ITEMS_PER_BYTE * tables.source.len(),
         tables,
         names,
         place,
@@ -67,6 +72,7 @@ struct Ops<'a> {
     /// Of the region read last.
     argument_names: Vec<Option<Arc<str>>>,
     depth: usize,
+    budget: usize,
 }
 
 impl Ops<'_> {
@@ -145,6 +151,15 @@ impl Ops<'_> {
         )?)
     }
 
+    fn spend(&mut self, items: usize) -> Result<()> {
+        ensure!(
+            items <= self.budget,
+            "the bytecode is corrupt: it claims more than its size can hold"
+        );
+        self.budget -= items;
+        Ok(())
+    }
+
     fn attributes(&mut self, key: AttributeKey) -> Result<Option<Attributes>> {
         if let Some(known) = self.known_attributes.get(&key) {
             return Ok(known.clone());
@@ -167,8 +182,7 @@ impl Ops<'_> {
                 "the bytecode is corrupt: an op's attributes are not a dictionary"
             ));
         };
-        let is_few = entries.iter().nth(MAX_ATTRIBUTES).is_none();
-        ensure!(is_few, "an op has more attributes than the limit of {MAX_ATTRIBUTES}");
+        self.spend(entries.iter().len())?;
         Ok(entries.iter().map(|(key, value)| (key.clone(), value.clone())).collect())
     }
 
@@ -184,7 +198,7 @@ impl Ops<'_> {
         }
         let Some(layouts) = slots::layouts(&name.full) else { return Ok(None) };
         let (is_versioned, mut stored) = (name.full.starts_with("vhlo."), Vec::new());
-        while !blob.is_empty() && stored.len() <= MAX_ATTRIBUTES {
+        while !blob.is_empty() && stored.len() <= MAX_PROPERTIES {
             stored.push(blob.index()?);
         }
         let Some(layout) = layouts.iter().find(|layout| layout.split(' ').count() == stored.len())
@@ -242,6 +256,7 @@ impl Ops<'_> {
         }
         let first = self.values.len();
         let mut numbers = first..first + reader.count()?;
+        self.spend(numbers.len())?;
         self.values.resize(numbers.end, None);
         let (op_count, has_arguments) = reader.flagged()?;
         let (mut region, mut names) = (Region::default(), Vec::new());

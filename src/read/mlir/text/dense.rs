@@ -24,7 +24,7 @@ impl Parser<'_> {
             return Ok((elements::attribute(&ty, read)?, ty));
         }
         let start = self.cursor;
-        self.advance(memchr::memchr(b'>', self.rest()).unwrap_or(self.rest().len()));
+        self.skip_to(b'>');
         let ty = self.type_after_elements()?;
         let end = std::mem::replace(&mut self.cursor, start);
         let attribute = elements::attribute(&ty, |dtype, sizes| self.literal(dtype, sizes))?;
@@ -66,6 +66,7 @@ impl Parser<'_> {
 
     fn hex_string(&mut self) -> Result<Bytes> {
         let text = self.raw_string()?;
+        self.release_behind();
         Ok(self.source.slice_ref(&text["0x".len()..]))
     }
 
@@ -93,6 +94,7 @@ impl Parser<'_> {
     fn rows(&mut self, dtype: DType, sizes: &[usize], data: &mut Vec<u8>) -> Result<()> {
         let Some((&size, inner)) = sizes.split_first() else { return self.element(dtype, data) };
         let count = self.list("[]", |parser| parser.rows(dtype, inner, data))?.len();
+        self.release_behind();
         ensure!(count == size, "a list in a constant has {count} items where its type says {size}");
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Parser;
-use crate::error::{Location, Result, ensure, invalid};
+use crate::error::{Location, Result, ensure, invalid, unsupported};
 use crate::read::mlir::normalize::{self, Entries};
 use crate::read::mlir::tree::{Attribute, Op, Region, Type, Value};
 
@@ -100,13 +100,21 @@ impl<'a> Parser<'a> {
         let names =
             if self.at("%") { self.list_until("=", Self::result_name)? } else { Vec::new() };
         self.peek();
+        self.release_behind();
         let place = self.place();
         let (full_name, is_generic) = self.op_name()?;
         let name = normalize::op_name(full_name);
         let mut parts = Parts::default();
         match is_generic {
             true => self.generic(&mut parts)?,
-            false => self.pretty(name, &mut parts)?,
+            false => self.pretty(name, &mut parts).map_err(|error| match name.split_once('.') {
+                Some((dialect, _)) if dialect != "chlo" => {
+                    unsupported!("{name} is not a StableHLO op")
+                        .at(&place)
+                        .advise("lower the module to StableHLO first")
+                }
+                _ => error,
+            })?,
         }
         let location = normalize::or_place(self.trailing_location()?, place);
 

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::Parser;
 use crate::error::{Error, Result, invalid};
+use crate::tensor::mapped;
 
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub offset: usize,
     lines_before: usize,
     line_start: usize,
+    released: usize,
 }
 
 impl Cursor {
@@ -36,7 +38,29 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
 }
 
+/// How much of a long text is mapped at a time.
+pub const WINDOW: usize = 4 << 20;
+
+/// Searches `text` a window at a time, and gives back the pages of those without a match.
+pub fn search(text: &[u8], find: impl Fn(&[u8]) -> Option<usize>) -> Option<usize> {
+    text.chunks(WINDOW).enumerate().find_map(|(index, window)| {
+        let found = find(window);
+        if found.is_none() {
+            mapped::release(window);
+        }
+        Some(index * WINDOW + found?)
+    })
+}
+
 impl<'a> Parser<'a> {
+    /// Gives back the pages behind the cursor, once there are enough of them.
+    pub(super) fn release_behind(&mut self) {
+        if self.cursor.offset > self.cursor.released + WINDOW {
+            mapped::release(&self.source[self.cursor.released..self.cursor.offset]);
+            self.cursor.released = self.cursor.offset;
+        }
+    }
+
     /// The text from the cursor on, space included.
     pub(super) fn rest(&self) -> &'a [u8] {
         &self.source[self.cursor.offset..]
@@ -60,13 +84,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Moves on by `length` bytes, counting their lines.
-    pub(super) fn advance(&mut self, length: usize) {
-        let start = self.cursor.offset;
-        for newline in memchr::memchr_iter(b'\n', &self.rest()[..length]) {
-            self.cursor.pass_newline(start + newline);
+    /// Moves to the next `byte`, or to the end.
+    pub(super) fn skip_to(&mut self, byte: u8) {
+        while let Some(found) = search(self.rest(), |text| memchr::memchr2(byte, b'\n', text)) {
+            self.cursor.offset += found;
+            if self.rest()[0] == byte {
+                return;
+            }
+            self.cursor.pass_newline(self.cursor.offset);
+            self.cursor.offset += 1;
+            self.release_behind();
         }
-        self.cursor.offset += length;
+        self.cursor.offset = self.source.len();
     }
 
     pub(super) fn at(&mut self, token: &str) -> bool {
@@ -154,8 +183,8 @@ impl<'a> Parser<'a> {
     pub(super) fn raw_string(&mut self) -> Result<&'a [u8]> {
         self.expect("\"")?;
         let (rest, mut end) = (self.rest(), 0);
-        while let Some(found) = rest.get(end..).and_then(|r| memchr::memchr3(b'"', b'\\', b'\n', r))
-        {
+        let special = |text: &[u8]| memchr::memchr3(b'"', b'\\', b'\n', text);
+        while let Some(found) = rest.get(end..).and_then(|text| search(text, special)) {
             end += found;
             match rest[end] {
                 b'"' => {

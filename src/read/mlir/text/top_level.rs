@@ -4,9 +4,11 @@ use std::mem;
 
 use super::Parser;
 use super::op::Parts;
+use super::scan::WINDOW;
 use crate::error::Result;
 use crate::read::mlir::normalize;
 use crate::read::mlir::tree::{Attribute, Module};
+use crate::tensor::mapped;
 
 impl Parser<'_> {
     pub(super) fn module(&mut self) -> Result<Module> {
@@ -165,7 +167,13 @@ impl Parser<'_> {
 /// Where the aliases and resources after the last op begin.
 fn trailer_start(text: &[u8]) -> usize {
     let (mut start, mut in_resources) = (text.len(), false);
-    for newline in memchr::memrchr_iter(b'\n', text) {
+    let windows = text.chunks(WINDOW).enumerate().rev();
+    let newlines = windows.flat_map(|(index, window)| {
+        // The search is done with the window after this one.
+        mapped::release(text.chunks(WINDOW).nth(index + 1).unwrap_or_default());
+        memchr::memrchr_iter(b'\n', window).map(move |offset| index * WINDOW + offset)
+    });
+    for newline in newlines {
         match text[newline + 1..start].trim_ascii() {
             line if line.starts_with(b"{-#") => in_resources = false,
             line if line.ends_with(b"#-}") => in_resources = true,

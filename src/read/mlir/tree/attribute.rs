@@ -101,7 +101,7 @@ impl FromIterator<(Arc<str>, Attribute)> for Attributes {
 
 impl Attributes {
     /// In the order of their keys.
-    pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &Attribute)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Arc<str>, &Attribute)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
