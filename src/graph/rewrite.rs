@@ -63,12 +63,16 @@ impl Graph {
     pub fn apply_rules(&mut self, rules: &[Rule], disabled: &[String]) -> Result<()> {
         let enabled = |rule: &&Rule| disabled.iter().all(|name| name != rule.name);
         let rules: Vec<&Rule> = rules.iter().filter(enabled).collect();
-        let first_match = |g: &Graph, node: &Node| {
-            let applied = |rule: &&Rule| (rule.apply)(g, node).map(|value| smallvec![value]);
-            Ok((node.outputs.len() == 1).then(|| rules.iter().find_map(applied)).flatten())
+        // Should two rules ever undo each other, the graph is still right when they are stopped.
+        let mut allowance = 10_000 + 100 * self.nodes.len();
+        let mut first_match = |g: &Graph, node: &Node| {
+            debug_assert!(allowance > 0, "the rules do not end at {:?}", node.op);
+            let is_offered = node.outputs.len() == 1 && allowance > 0;
+            let result = is_offered.then(|| rules.iter().find_map(|rule| (rule.apply)(g, node)));
+            Ok(result.flatten().inspect(|_| allowance -= 1).map(|value| smallvec![value]))
         };
         for _ in 0..MAX_SWEEPS {
-            if !self.rewrite(first_match)? {
+            if !self.rewrite(&mut first_match)? {
                 break;
             }
         }

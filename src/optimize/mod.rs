@@ -12,17 +12,21 @@ mod reductions;
 mod resize;
 mod slice_early;
 mod slices;
+mod stacking;
 mod transposes;
 mod winograd;
+
+pub use channels_last::move_channels_last;
 
 use crate::error::{Error, Result};
 use crate::graph::{Program, Rule};
 use crate::options::{Options, Target};
 use crate::simplify::{ALGEBRA, IDIOMS, LOOP_PASSES, Pass, run_passes};
 
-/// These build transposes of their own, so they come before the layout is chosen.
+/// These build transposes or let them pass, so they come before the layout is chosen.
 const IMAGE_IDIOMS: &[Rule] = &[
     Rule { name: "nearest-resize", apply: resize::nearest_resize },
+    Rule { name: "norm-in-place", apply: reductions::norm_in_place },
     Rule { name: "space-to-depth", apply: transposes::space_to_depth },
 ];
 
@@ -44,6 +48,7 @@ const FUSIONS: &[Rule] = &[
 const LATE_PASSES: &[Pass] = &[
     ("slice-early", slice_early::slice_early),
     ("project-steps-at-once", recurrent::project_steps_at_once),
+    ("stack-in-blocks", stacking::stack_in_blocks),
 ];
 
 /// Equal work in the form that XNNPACK does fastest. These would hide what the other rules match.
@@ -56,6 +61,9 @@ const TUNINGS: &[Rule] = &[
 /// These trade file size and last digits for speed.
 const FOR_CPU: &[Rule] = &[Rule { name: "winograd", apply: winograd::winograd }];
 
+/// `shrink-constant` would undo this.
+const LAST: &[Rule] = &[Rule { name: "lengthen-constant", apply: reductions::lengthen_constant }];
+
 pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
     let disabled = &options.disabled_rewrites;
     let names = rewrite_names();
@@ -66,11 +74,11 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
         )));
     }
     if let Some(names) = &options.channels_last {
-        channels_last::move_channels_last(program, names)?;
+        move_channels_last(program, names)?;
     }
     let fusions = [FUSIONS, ALGEBRA].concat();
     program.each_graph(|graph| {
-        graph.apply_rules(IMAGE_IDIOMS, disabled)?;
+        graph.apply_rules(&[IMAGE_IDIOMS, ALGEBRA].concat(), disabled)?;
         run_passes(graph, PASSES, options)?;
         graph.apply_rules(&fusions, disabled)?;
         run_passes(graph, LATE_PASSES, options)?;
@@ -80,13 +88,14 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
         if options.target == Target::Cpu && options.quantize.is_none() {
             graph.apply_rules(FOR_CPU, disabled)?;
         }
-        graph.apply_rules(&fusions, disabled)
+        graph.apply_rules(&fusions, disabled)?;
+        graph.apply_rules(LAST, disabled)
     })
 }
 
 /// Every name that `--disable-rewrite` takes.
 pub fn rewrite_names() -> Vec<&'static str> {
-    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, FOR_CPU].concat();
+    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, FOR_CPU, LAST].concat();
     let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
     rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
 }

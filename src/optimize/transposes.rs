@@ -7,7 +7,8 @@ use itertools::Itertools;
 use crate::error::Result;
 use crate::graph::{Graph, Node, Value, Values};
 use crate::op::Op;
-use crate::tensor::{Dim, Permutation, reshape_groups};
+use crate::simplify::reshapes::Refinement;
+use crate::tensor::{Dim, Permutation};
 
 /// Whether transposing this shape changes the order of the elements in memory.
 pub fn moves_data(shape: &[Dim], order: &Permutation) -> bool {
@@ -83,27 +84,10 @@ pub fn merge_across_reshape(g: &Graph, node: &Node) -> Option<Value> {
     let (Op::Transpose(second), &[reshaped]) = (&node.op, &node.inputs[..]) else { return None };
     let (Op::Reshape(to), &[transposed]) = g.def(reshaped)? else { return None };
     let (Op::Transpose(first), &[x]) = g.def(transposed)? else { return None };
-    let from = g.shape(transposed);
-    // The fine axes, and which of them each axis on either side of the reshape is made of.
-    let (mut fine, mut before, mut after) = (Vec::new(), Vec::new(), Vec::new());
-    for (old, new) in reshape_groups(from, to) {
-        let sizes = match (old.len(), new.len()) {
-            (0 | 1, _) => &to[new.clone()],
-            (_, 1) => &from[old.clone()],
-            _ => return None,
-        };
-        let axes = (fine.len()..fine.len() + sizes.len()).collect_vec();
-        for (side, count) in [(&mut before, old.len()), (&mut after, new.len())] {
-            match count {
-                1 => side.push(axes.clone()),
-                _ => side.extend(axes.iter().take(count).map(|&axis| vec![axis])),
-            }
-        }
-        fine.extend_from_slice(sizes);
-    }
-    let spelled =
-        |parts: Vec<Vec<usize>>| parts.concat().into_iter().filter(|&a| fine[a] != 1).collect_vec();
-    let (source, target) = (spelled(first.inverse().apply(&before)), spelled(second.apply(&after)));
+    let Refinement { sizes: fine, parts: [before, after] } =
+        Refinement::of(g.shape(transposed), to)?;
+    let source = first.inverse().apply(&before).into_iter().flatten().collect_vec();
+    let target = second.apply(&after).into_iter().flatten().collect_vec();
     let order = target.iter().map(|axis| source.iter().position(|other| other == axis));
     let order = order.collect::<Option<Vec<_>>>()?;
     let runs = 1 + order.iter().tuple_windows().filter(|&(a, b)| a + 1 != *b).count();

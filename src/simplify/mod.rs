@@ -4,11 +4,12 @@
 mod activations;
 pub mod affine;
 mod attention;
+mod bilinear;
 pub mod loops;
 mod probe;
 mod reductions;
-mod repeats;
-mod reshapes;
+pub mod repeats;
+pub mod reshapes;
 
 use crate::error::Result;
 use crate::graph::{Graph, Program, Rule};
@@ -29,6 +30,7 @@ pub const IDIOMS: &[Rule] = &[
     Rule { name: "softmax", apply: reductions::softmax },
     Rule { name: "logistic", apply: activations::logistic },
     Rule { name: "activation", apply: activations::by_probing },
+    Rule { name: "bilinear-resize", apply: bilinear::bilinear_resize },
     Rule { name: "sink-repeat", apply: repeats::sink_repeat },
     Rule { name: "unrepeated-product", apply: repeats::unrepeated_product },
     Rule { name: "mask-as-minimum", apply: attention::mask_as_minimum },

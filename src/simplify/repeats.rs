@@ -44,6 +44,22 @@ impl<'g> Repeat<'g> {
     }
 }
 
+/// `(x, times)`, if `value` has each cell of `x` along each axis that many times in a row.
+pub fn as_repeated_cells(g: &Graph, value: Value) -> Option<(Value, Vec<Dim>)> {
+    let repeat = Repeat::of(g, value)?;
+    let small = g.shape(repeat.source);
+    let (mut sizes, mut times) = (Vec::new(), Vec::new());
+    for parts in &repeat.parts {
+        let is_grown = |&axis: &usize| small[axis] == 1;
+        parts.iter().map(is_grown).is_sorted().then_some(())?;
+        sizes.push(parts.iter().map(|&axis| &small[axis]).product::<Dim>());
+        times.push(
+            parts.iter().filter(|axis| is_grown(axis)).map(|&axis| &repeat.full[axis]).product(),
+        );
+    }
+    Some((g.reshape(repeat.source, sizes).ok()?, times))
+}
+
 /// Transposes the operand of a repeat instead of its result.
 pub fn sink_repeat(g: &Graph, node: &Node) -> Option<Value> {
     let Op::Transpose(order) = &node.op else { return None };

@@ -1,8 +1,10 @@
 //! Moves reshapes later, where they meet and cancel, and out from between the ops of an idiom.
 
+use std::ops::Range;
+
 use crate::graph::{Graph, Node, Value, Values};
 use crate::op::Op;
-use crate::tensor::reshape_operand;
+use crate::tensor::{Dim, Shape, reshape_operand};
 
 /// `f(reshape(x))` becomes `reshape(f(x))` for elementwise ops, reductions and matrix products.
 pub fn sink_reshape(g: &Graph, node: &Node) -> Option<Value> {
@@ -60,4 +62,37 @@ pub fn sink_reshape(g: &Graph, node: &Node) -> Option<Value> {
         _ => return None,
     };
     g.reshape(moved.ok()?, g.shape(y)).ok()
+}
+
+/// The axes that both sides of a reshape are merged from.
+pub struct Refinement {
+    /// None of these is 1.
+    pub sizes: Shape,
+    /// For each axis before the reshape and after it, the fine axes that it is made of.
+    pub parts: [Vec<Range<usize>>; 2],
+}
+
+impl Refinement {
+    pub fn of(from: &[Dim], to: &[Dim]) -> Option<Self> {
+        let (mut sizes, mut parts) = (Shape::new(), [Vec::new(), Vec::new()]);
+        // On each side, what is left of the current axis and where its fine axes start.
+        let mut open = [(Dim::ONE, None), (Dim::ONE, None)];
+        let mut axes = [from.iter(), to.iter()];
+        loop {
+            for ((rest, start), axes, parts) in itertools::izip!(&mut open, &mut axes, &mut parts) {
+                while *rest == 1 {
+                    parts.extend(start.take().map(|start| start..sizes.len()));
+                    let Some(size) = axes.next() else { break };
+                    (*rest, *start) = (size.clone(), Some(sizes.len()));
+                }
+            }
+            let [(a, _), (b, _)] = &mut open;
+            if *a == 1 || *b == 1 {
+                return (a == b).then_some(Self { sizes, parts });
+            }
+            let size = if a.exact_div(b).is_some() { b.clone() } else { a.clone() };
+            (*a, *b) = (a.exact_div(&size)?, b.exact_div(&size)?);
+            sizes.push(size);
+        }
+    }
 }

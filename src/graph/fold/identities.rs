@@ -23,6 +23,7 @@ impl Graph {
             Op::Slice(spans) => spans.iter().zip(shape).all(|(span, size)| span.is_whole(size)),
             Op::Pad(_) | Op::MirrorPad { .. } | Op::DynamicSlice(_) => self.ty(x) == ty,
             Op::Concat { .. } => inputs.len() == 1,
+            Op::Binary(Binary::And | Binary::Or | Binary::Max | Binary::Min) => inputs[1] == x,
             Op::Reverse(axes) | Op::Reduce { axes, .. } => axes.iter().all(is_unit),
             Op::SpaceToDepth(block) | Op::DepthToSpace(block) => *block == 1,
             _ => false,
