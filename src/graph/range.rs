@@ -164,7 +164,7 @@ impl Ranges {
             _ if g.dtype(value) == DType::Bool => None,
             Op::Convert(_) => operand(0),
             Op::Unary(unary) => of_unary(*unary, operand(0)?, g.dtype(value)),
-            Op::Binary(binary) => of_binary(*binary, operand(0)?, operand(1)?),
+            Op::Binary(binary) => of_binary(*binary, operand(0)?, operand(1)?, g.dtype(value)),
             Op::Reduce { reduction: Reduction::Sum, axes } => {
                 let count: Dim = axes.iter().map(|&axis| &g.shape(node.inputs[0])[axis]).product();
                 let (low, high) = count.bounds();
@@ -205,7 +205,7 @@ fn of_unary(unary: Unary, x: Interval, dtype: DType) -> Option<Interval> {
     })
 }
 
-fn of_binary(binary: Binary, a: Interval, b: Interval) -> Option<Interval> {
+fn of_binary(binary: Binary, a: Interval, b: Interval, dtype: DType) -> Option<Interval> {
     use Binary::*;
     match binary {
         Add => a.corners(b, i128::checked_add),
@@ -225,7 +225,7 @@ fn of_binary(binary: Binary, a: Interval, b: Interval) -> Option<Interval> {
         }
         // An unsigned type's top bit would be taken for a sign.
         ShiftRightArithmetic
-            if b.is_within(Interval::new(0, 63)) && (a.low < 0 || a.high < 128) =>
+            if b.is_within(Interval::new(0, 63)) && a.high < 1 << (dtype.bits() - 1) =>
         {
             a.corners(b, |a, b| Some(a >> b))
         }

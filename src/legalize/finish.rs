@@ -69,7 +69,17 @@ impl Finisher<'_> {
             Source::Constant(constant) => Ok(self.g.constant(constant.clone())),
             Source::Sizes(dims) => {
                 let ty = self.old.ty(old);
-                self.g.convert(self.g.reshape(self.sizes.vector(dims)?, &ty.shape)?, ty.dtype)
+                // Sizes are computed in 32 bits, but may stand beside larger numbers.
+                let large = dims
+                    .iter()
+                    .map(|dim| dim.fixed().filter(|&n| i32::try_from(n).is_err()).unwrap_or(0))
+                    .collect_vec();
+                let small = dims
+                    .iter()
+                    .zip(&large)
+                    .map(|(dim, &n)| if n == 0 { dim.clone() } else { Dim::ZERO });
+                let small = self.g.convert(self.sizes.vector(&small.collect_vec())?, ty.dtype)?;
+                self.g.reshape(self.g.add(small, self.g.int_vector(ty.dtype, &large))?, &ty.shape)
             }
             _ => self
                 .values
@@ -179,7 +189,7 @@ impl Finisher<'_> {
             let from_end =
                 (&span.start - whole).fixed().filter(|&back| back < 0 && whole.fixed().is_none());
             begins.push(from_end.map_or(span.start.clone(), Dim::from));
-            strides.push(Dim::from(span.stride));
+            strides.push(Dim::from(span.stride.min(i32::MAX as usize)));
             // With a stride, any end short of the next cell takes the same cells.
             let ends_at = |gap: &i64| {
                 *gap >= 0 && Span::until(&span.start, whole - *gap, span.stride) == *span
@@ -187,7 +197,7 @@ impl Finisher<'_> {
             let gap = (0..=16).chain((whole - span.end()).fixed()).find(ends_at);
             options.end_mask |= i32::from(gap == Some(0)) << axis;
             let by_gap = gap.filter(|_| whole.fixed().is_none()).map(|gap| Dim::from(-gap));
-            ends.push(by_gap.unwrap_or_else(|| &span.start + &span.size * span.stride));
+            ends.push(by_gap.unwrap_or_else(|| span.end().larger(&span.start)));
         }
         let inputs = [
             x,

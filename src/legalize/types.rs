@@ -123,7 +123,8 @@ impl Legalizer {
             return None;
         }
         let mut computed = operands.iter().filter(|&&x| g.as_constant(g.unbroadcast(x)).is_none());
-        if g.dtype(operands[0]) == I64 {
+        let dtype = g.dtype(operands[0]);
+        if dtype == I64 {
             let is_free = (self.runtime.gpu || computed.next().is_some())
                 && operands.iter().all(|&x| is_narrow_at_heart(g, x));
             return (is_free && self.is_exact_in(g, node, operands, I32)).then_some(I32);
@@ -135,7 +136,7 @@ impl Legalizer {
         let wide = wide_types.next()??;
         let is_sound = match wide {
             F32 => only_copies(&node.op),
-            _ => commutes_with_wrapping(&node.op) && g.dtype(operands[0]) != Bool,
+            _ => commutes_with_wrapping(&node.op) && dtype != Bool && wide.bits() >= dtype.bits(),
         };
         (is_sound
             && wide_types.all(|other| other == Some(wide))

@@ -124,7 +124,7 @@ fn every_op_on_complex_numbers() {
 
 #[test]
 fn every_op_on_an_old_runtime() {
-    sweep(&[Bool, I8, I32, I64, U16, U32, F16, F32], OLD);
+    sweep(&[Bool, I16, I32, I64, U8, U32, F16, F32], OLD);
 }
 
 #[test]

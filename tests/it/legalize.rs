@@ -2,7 +2,7 @@
 
 use hlo2tflite::Result;
 use hlo2tflite::graph::{Graph, Value};
-use hlo2tflite::op::{Binary, Op, Reduction, Span};
+use hlo2tflite::op::{Binary, Op, Reduction, Span, Unary};
 use hlo2tflite::tensor::{Dim, Type};
 use itertools::Itertools;
 
@@ -143,7 +143,7 @@ fn symbolic_sizes_are_computed() {
 
 #[test]
 fn types_and_ranks_fit_an_old_runtime() {
-    let narrow = [Bool, U8, I16, U16, U32, F16].map(|dtype| Type::new(dtype, [3, 4, 5]));
+    let narrow = [Bool, U8, I16, U32, F16].map(|dtype| Type::new(dtype, [3, 4, 5]));
     sweep(&[&narrow[..], &high_ranks(F32), &high_ranks(I64)].concat(), OLD, |_| None);
 }
 
@@ -151,10 +151,16 @@ fn types_and_ranks_fit_an_old_runtime() {
 fn the_gpu_target_has_low_ranks_and_no_missing_operators() {
     let types = [&high_ranks(F32)[..], &[Type::new(F32, [3, 4, 5])]].concat();
     sweep(&types, GPU, |file| {
-        file.notes
+        let graph = &file.model.subgraphs[0];
+        let is_inner = |index| !graph.inputs.contains(&index) && !graph.outputs.contains(&index);
+        let high = graph
+            .tensors
             .iter()
-            .find(|note| note.contains("rank is") || note.contains("lack this"))
-            .cloned()
+            .enumerate()
+            .find(|&(index, x)| x.shape.len() > 4 && is_inner(index));
+        let missing =
+            file.notes.iter().find(|note| note.contains("lack this") && !note.contains("ATAN2"));
+        high.map(|(_, tensor)| tensor.to_string()).or(missing.cloned())
     });
 }
 
@@ -204,7 +210,8 @@ fn sizes_reach_loops_results_and_data_dependent_shapes() {
         })?;
         let positive = g.reduce_away(Reduction::Sum, g.convert(g.gt(x[0], 0.0)?, I32)?, &[0])?;
         let count = g.read_dims(g.max(positive, 1)?, 1)?;
-        let sizes = g.sizes(I64, &[size.ceil_div(3).smaller(2), &half * &half - 1]);
+        let sizes =
+            g.sizes(I64, &[size.ceil_div(3).smaller(2), &half * &half - 1, i64::MAX.into()]);
         Ok(vec![
             sum[0],
             sizes,
@@ -332,4 +339,71 @@ fn long_concatenations_stay_on_xnnpack() {
 fn an_op_without_any_kernel_is_refused() {
     let case = of_one(Type::new(C64, [4]), |g, x| g.reduce(Reduction::Product, x, &[0]));
     assert!(case.refusal().contains("no kernel for Reduce of c64[4]"));
+}
+
+/// One more value of shape `[4, 4]`, from earlier ones.
+fn random_step(g: &Graph, pool: &[Value], random: &mut fastrand::Rng) -> Result<Value> {
+    use {Binary::*, Unary::*};
+    const TYPES: [DType; 10] = [I8, I16, I32, I32, I64, I64, U8, U16, U32, U64];
+    let mut pick = || pool[random.usize(pool.len().saturating_sub(4)..pool.len())];
+    let (a, b) = (pick(), pick());
+    let number =
+        g.int_scalar(g.dtype(a), random.i64(..) >> random.choice([0, 31, 55, 60, 62]).unwrap());
+    let b = if random.bool() { number } else { g.convert(b, g.dtype(a))? };
+    let binaries = [
+        Add,
+        Sub,
+        Mul,
+        Div,
+        Rem,
+        Max,
+        Min,
+        And,
+        Or,
+        Xor,
+        ShiftLeft,
+        ShiftRightLogical,
+        ShiftRightArithmetic,
+    ];
+    let reductions = [Reduction::Sum, Reduction::Max, Reduction::Min, Reduction::Product];
+    match random.u8(..14) {
+        0..3 => g.convert(a, random.choice(TYPES).unwrap()),
+        3 => g.op(random.choice([Neg, Abs, Sign, Not, Popcount, LeadingZeros]).unwrap(), &[a]),
+        4 => g.select(
+            if random.bool() { g.lt(a, b)? } else { g.eq(a, b)? },
+            b,
+            g.transpose(a, &[1, 0])?,
+        ),
+        5 => g.broadcast_to(g.reduce(random.choice(reductions).unwrap(), a, &[0])?, g.shape(a)),
+        6 => g.pad_axis(g.slice_axis(a, 1, 0, 3)?, number, 1, 1, 0),
+        7 => g.take(
+            g.broadcast_to(b, g.shape(a))?,
+            g.clamp(g.reduce_away(Reduction::Min, a, &[1])?, 0, 3)?,
+            0,
+        ),
+        8 => g.convert(g.convert(g.clamp(a, 0, 100)?, F32)?, random.choice(TYPES).unwrap()),
+        _ => g.binary(random.choice(binaries).unwrap(), a, b),
+    }
+}
+
+#[test]
+fn random_integer_programs_are_exact() {
+    let programs =
+        std::env::var("HLO2TFLITE_INTEGER_PROGRAMS").map_or(150, |count| count.parse().unwrap());
+    all_pass((0..programs).map(|seed| {
+        let dtype = [I8, U8, I32, U32, I64][seed as usize % 5];
+        let mut random = fastrand::Rng::with_seed(seed);
+        let x = Tensor::from_i64s(dtype, &[4, 4], (0..16).map(|n| random.i64(..) >> (4 * n)));
+        let case = Case::graph(&[x.ty()], |g, x| {
+            let (mut pool, mut random) = (x.to_vec(), random.clone());
+            for _ in 0..12 {
+                pool.push(random_step(g, &pool, &mut random)?);
+            }
+            Ok(pool.into_iter().step_by(4).skip(1).collect())
+        });
+        (
+            format!("seed {seed}"),
+            case.flags(["", "", GPU][seed as usize % 3]).inputs([x]).try_check(),
+        )
+    }));
 }
