@@ -63,7 +63,10 @@ pub fn acosh(g: &Graph, x: Value) -> Result<Value> {
 }
 
 pub fn atanh(g: &Graph, x: Value) -> Result<Value> {
-    formula(g, [x], |[x]| (x.log1p() - (-x).log1p()) * 0.5)
+    // Kernels saturate infinities, and half of the largest float is no longer one.
+    formula(g, [x], |[x]| {
+        x.abs().eq(1.0).select(x * f64::INFINITY, (x.log1p() - (-x).log1p()) * 0.5)
+    })
 }
 
 /// Giles's single-precision approximation.

@@ -1,1 +1,0 @@
-//! StableHLO ops and composites.
