@@ -49,6 +49,26 @@ fn gamma_functions_hold_on_both_sides_of_zero() {
 }
 
 #[test]
+fn jax_s_log_gamma_in_f64_is_computed_in_f32() {
+    let calling = |function| {
+        case(&format!(
+            "func.func @main(%x: [?xf32]) -> [?xf32] {{
+               %y = call @lgamma_impl(%x) : ([?xf32]) -> [?xf32]
+               return %y : [?xf32] }}
+             func.func private @lgamma_impl(%x: [?xf32]) -> [?xf32] {{
+               %wide = hlo.convert %x : ([?xf32]) -> [?xf64]
+               %y = chlo.{function} %wide : [?xf64] -> [?xf64]
+               %z = hlo.add %y, %y : [?xf64]
+               %w = hlo.subtract %z, %y : [?xf64]
+               %narrow = hlo.convert %w : ([?xf64]) -> [?xf32]
+               return %narrow : [?xf32] }}"
+        ))
+    };
+    calling("lgamma").inputs([floats(&[1], &[5.0])]).expect([floats(&[1], &[24f32.ln()])]).check();
+    assert!(calling("sinh").refusal().contains("float64"));
+}
+
+#[test]
 fn poles_are_infinite() {
     let infinity = f32::INFINITY;
     for (op, poles, low) in [

@@ -22,6 +22,14 @@ fn a_product_accumulates_in_the_type_of_its_result() {
 }
 
 #[test]
+fn einsum_follows_its_equation() {
+    one_op("hlo.einsum", r#"{einsum_config = "ab,a->b"}"#, &["2x2xf32", "2xf32"], &["2xf32"])
+        .inputs([ramp(&[2, 2], 1.0), floats(&[2], &[1.0, 10.0])])
+        .expect([floats(&[2], &[31.0, 42.0])])
+        .check();
+}
+
+#[test]
 fn index_vectors_may_lie_along_any_axis() {
     let attributes = "{dimension_numbers = #hlo.gather<collapsed_slice_dims = [0, 1],
         operand_batching_dims = [], start_index_map = [0, 1], index_vector_dim = 0>,

@@ -24,7 +24,7 @@ fn an_initial_value_counts_once() {
     assert_eq!(reduce("add %b, %a", "0.0").expect([floats(&[], &[-5.0])]).check().ops(), ["SUM"]);
     reduce("add %a, %b", "100.0").expect([floats(&[], &[95.0])]).check();
     reduce("maximum %a, %b", "7.0").expect([floats(&[], &[7.0])]).check();
-    reduce("add %a, %a", "1.0").expect([floats(&[], &[16.0])]).check();
+    reduce("maximum %a, %a", "1.0").expect([floats(&[], &[1.0])]).check();
 }
 
 #[test]

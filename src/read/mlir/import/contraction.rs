@@ -6,6 +6,7 @@ use super::movement::LEAST_PADDING;
 use super::site::Site;
 use super::table::Import::One;
 use super::table::Table;
+use crate::compose;
 use crate::compose::linalg::{self, Triangular};
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::graph::Value;
@@ -18,8 +19,10 @@ pub(super) const OPS: Table = &[
     ("dot", One(dot)),
     ("dot_general", One(dot_general)),
     ("dynamic_conv", One(|s| s.inputs().and_then(|[x, w, padding]| conv(s, x, w, Some(padding))))),
+    ("einsum", One(einsum)),
     ("fft", One(fft)),
     ("triangular_solve", One(triangular_solve)),
+    ("unary_einsum", One(einsum)),
 ];
 
 /// Builds a product in a type that holds both operands and the result.
@@ -52,6 +55,12 @@ fn dot_general(site: &Site) -> Result<Value> {
     let batch = pairs("lhs_batching_dimensions", "rhs_batching_dimensions")?;
     let contracted = pairs("lhs_contracting_dimensions", "rhs_contracting_dimensions")?;
     product(site, Op::Dot(DotAxes { batch, contracted }), a, b)
+}
+
+fn einsum(site: &Site) -> Result<Value> {
+    let widened = site.inputs.iter().map(|&x| site.g.convert(x, site.dtype()?));
+    let operands: Vec<Value> = widened.try_collect()?;
+    compose::einsum::einsum(site.g, site.attributes.string("einsum_config")?, &operands)
 }
 
 fn conv(site: &Site, x: Value, filter: Value, padding: Option<Value>) -> Result<Value> {

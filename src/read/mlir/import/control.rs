@@ -2,8 +2,8 @@
 
 use itertools::{Itertools, izip};
 
+use super::library;
 use super::site::{Site, leaves, push_leaves};
-use super::sizes;
 use super::table::Import::{Many, One};
 use super::table::{IDENTITY, Import, Table};
 use crate::error::{Result, ensure, invalid};
@@ -33,8 +33,8 @@ pub(super) const OPS: Table = &[
 
 fn call(site: &Site) -> Result<Vec<Value>> {
     let function = site.importer.module.function(site.attributes.string("callee")?)?;
-    match sizes::divided(site, function) {
-        Some(size) => Ok(vec![size]),
+    match library::replaced(site, function) {
+        Some(result) => Ok(vec![result]),
         None => site.call(function, &site.inputs),
     }
 }

@@ -1,14 +1,14 @@
 //! The custom calls of JAX and XLA.
 
 use super::site::Site;
-use super::table::Import::{Formula, Many, One};
+use super::table::Import::{Many, One};
 use super::table::{self, Family, IDENTITY, Import, Table};
 use super::{composite, contraction, random, reduction, sizes};
 use crate::compose::linalg::{self, Triangular};
 use crate::compose::special;
 use crate::error::{Error, Result, unsupported};
 use crate::graph::Value;
-use crate::op::{Op, Reduction, Unary};
+use crate::op::{Reduction, Unary};
 use crate::read::mlir::text;
 use crate::read::mlir::tree::{Attribute, Attributes};
 use crate::tensor::DType;
@@ -21,7 +21,11 @@ pub(super) const TARGETS: Table = &[
     ("Sharding", IDENTITY),
     ("TopK", Many(|site| reduction::top_k(site, site.shape(0)?.pop().unwrap_or(0.into())))),
     ("annotate_device_placement", IDENTITY),
-    ("cpu_lgamma_ffi", Formula(special::lgamma)),
+    (
+        "cpu_digamma_ffi",
+        One(|site| site.leading().and_then(|([x], _)| special::digamma(site.g, x))),
+    ),
+    ("cpu_lgamma_ffi", One(|site| site.leading().and_then(|([x], _)| special::lgamma(site.g, x)))),
     ("lapack_sgetrf_ffi", Many(lu)),
     ("lapack_spotrf_ffi", Many(cholesky)),
     ("lapack_strsm_ffi", One(triangular_solve)),
@@ -119,6 +123,6 @@ fn triangular_solve(site: &Site) -> Result<Value> {
     };
     // Older exports pass a factor for `b`; dynamic ones end with the result's shape.
     let factor = rest.iter().find(|&&x| g.dtype(x).is_float());
-    let b = factor.map_or(Ok(b), |&factor| g.op(Op::from(crate::op::Binary::Mul), &[b, factor]))?;
+    let b = factor.map_or(Ok(b), |&factor| g.mul(b, factor))?;
     linalg::triangular_solve(g, a, b, system)
 }

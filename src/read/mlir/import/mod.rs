@@ -10,6 +10,7 @@ mod control;
 mod custom_call;
 mod elementwise;
 mod kept;
+mod library;
 mod limits;
 mod movement;
 mod norm;

@@ -1,4 +1,4 @@
-//! What JAX's shape polymorphism says about sizes: its assertions, and its divisions.
+//! What JAX's shape polymorphism says about sizes in its assertions.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -115,30 +115,4 @@ pub(super) fn assertion(site: &Site) -> Result<Vec<Value>> {
     }
     site.importer.assertions.borrow_mut().push(condition);
     Ok(site.results.iter().zip(&site.inputs).map(|(_, &x)| x).collect())
-}
-
-/// The result of a call of JAX's `floor_divide` or `remainder` on sizes. Their bodies correct a
-/// truncating division by sign, which cannot be followed symbolically.
-pub(super) fn divided(site: &Site, function: &tree::Function) -> Option<Value> {
-    let g = site.g;
-    let divide: fn(&Dim, &Dim) -> Dim = match &*function.name {
-        name if name.starts_with("floor_divide") => |a, b| a.floor_div(b),
-        name if name.starts_with("remainder") => |a, b| a.floor_mod(b),
-        _ => return None,
-    };
-    let (others, &[a, b]) = site.inputs.split_last_chunk()?;
-    let scalar = |x| g.known_dims(x).filter(|_| g.rank(x) == 0)?.pop();
-    let (dividend, divisor, dtype) = (scalar(a)?, scalar(b)?, g.dtype(a));
-    let is_symbolic = dividend.fixed().and(divisor.fixed()).is_none();
-    // The name is only a hint: the body must give the same answers.
-    let agrees = |(x, y): (i64, i64)| {
-        let arguments = [others, &[g.int_scalar(dtype, x), g.int_scalar(g.dtype(b), y)]].concat();
-        let expected = g.size(dtype, &divide(&x.into(), &y.into()));
-        site.call(function, &arguments).is_ok_and(|results| results == [expected])
-    };
-    let trials = [(23, 5), (-23, 5), (23, -5), (-21, 7)];
-    let is_size = matches!(dtype, crate::tensor::DType::I32 | crate::tensor::DType::I64);
-    let result = divide(&dividend, &divisor);
-    (is_symbolic && is_size && result.symbols().len() <= 48 && trials.into_iter().all(agrees))
-        .then(|| g.size(dtype, &result))
 }
