@@ -56,6 +56,13 @@ fn magnitude_bits(g: &Graph, mut x: Value) -> u32 {
         }
         x = operand;
     }
+    if g.as_constant(x).is_some()
+        && g.dtype(x) != DType::U64
+        && let Some(largest) =
+            g.known_ints(x).and_then(|all| all.iter().map(|n| n.unsigned_abs()).max())
+    {
+        return largest.next_power_of_two().ilog2().max(1);
+    }
     g.dtype(x).bits() - u32::from(g.dtype(x).is_signed_int())
 }
 

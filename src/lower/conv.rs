@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::axes::{counting, index};
+use super::proof::is_always_equal;
 use super::{bilinear, conv_transposed};
 use crate::error::Result;
 use crate::graph::{Graph, Value};
@@ -61,7 +62,14 @@ pub(super) fn zero_bias(g: &Graph, filter: Value) -> Result<Value> {
 
 /// The kernels' padding that gives these windows over `space`, if one does.
 pub(super) fn named_padding(window: &[WindowAxis], space: &[Dim]) -> Option<Padding> {
-    let fits = |padding| window.iter().zip(space).all(|(axis, n)| axis.is_padded_as(padding, n));
+    let fits = |padding| {
+        window.iter().zip(space).all(|(axis, input)| {
+            let named = axis.padded(padding, input);
+            axis.is_padded_as(padding, input)
+                || is_always_equal(&named.low, &axis.low)
+                    && is_always_equal(&named.high, &axis.high)
+        })
+    };
     [Padding::Valid, Padding::Same].into_iter().find(|&padding| fits(padding))
 }
 

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::indexing::{Rows, Starts};
+use super::progression::Progression;
 use crate::error::Result;
 use crate::graph::{Graph, Value};
 use crate::op::{GatherAxes, Op, Span};
@@ -26,6 +27,14 @@ pub(super) fn lower(
         let window = g.op(Op::DynamicSlice(sizes.to_vec()), &[x, starts.as_vector(g)?])?;
         return g.reshape(window, shape);
     }
+    // Folding batch axes into the positions would take their sizes as data.
+    if let [axis] = moving[..]
+        && let Some(start) = starts.along[axis].filter(|_| !g.ty(indices).is_static())
+        && is_batched_take(axes, axis, g.rank(x), g.rank(start))
+        && axes.windowed(g.rank(x)).iter().all(|&axis| sizes[axis] == g.shape(x)[axis])
+    {
+        return g.op(Op::Take { axis, batch_axes: axes.batching.len() }, &[x, start]);
+    }
     let reachable = |(axis, whole)| {
         let varies = moving.contains(&axis) || axes.batching.iter().any(|pair| pair.0 == axis);
         Span::whole(if varies { whole } else { &sizes[axis] })
@@ -33,6 +42,15 @@ pub(super) fn lower(
     let x = g.slice(x, g.shape(x).iter().enumerate().map(reachable).collect())?;
     let rows = Rows::new(g, &starts, axes, g.shape(x), sizes)?;
     rows.gathered(g, g.take(rows.view(g, x)?, rows.positions, rows.axis())?, shape)
+}
+
+/// Whether the axes stand as they do in a `Take` along `axis`.
+fn is_batched_take(axes: &GatherAxes, axis: usize, rank: usize, index_rank: usize) -> bool {
+    let batch = axes.batching.len();
+    let after = axis + index_rank - batch;
+    axes.batching.iter().copied().sorted().eq((0..batch).zip(0..))
+        && axes.collapsed == [axis]
+        && axes.window.iter().copied().eq((batch..axis).chain(after..after + rank - axis - 1))
 }
 
 /// Slices stay with the delegates, and need no table of indices.
@@ -44,6 +62,13 @@ pub(super) fn take_as_slices(
     shape: &[Dim],
 ) -> Result<Option<Value>> {
     let (whole, counted) = (&g.shape(x)[axis], g.rank(indices));
+    if let Some(cells) = Progression::of(g, indices)
+        && let Some(span) = cells.span(whole)
+    {
+        let rising = g.slice_span(x, axis, span)?;
+        let taken = if cells.step < 0 { g.reverse(rising, &[axis])? } else { rising };
+        return g.reshape(taken, shape).map(Some);
+    }
     let cells: Vec<Dim> = match g.known_dims(g.unbroadcast(indices)) {
         _ if *whole == 1 => vec![Dim::ZERO],
         Some(cells) if cells.iter().all_equal() => cells.into_iter().take(1).collect(),

@@ -15,6 +15,8 @@ mod fft;
 mod gather;
 mod indexing;
 mod pool;
+mod progression;
+mod proof;
 mod reduce;
 mod reduce_window;
 mod region;

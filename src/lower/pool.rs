@@ -1,14 +1,20 @@
-//! `Pool` over any axes as `Pool2d`, a reduction, a scan or shifted slices.
+//! `Pool` over any axes as `Pool2d`, a convolution, a reduction, a scan or shifted slices.
 
 use itertools::Itertools;
 
-use super::conv::{named_padding, padded, space_of};
+use super::conv::{channels_of, conv, named_padding, padded, space_of};
 use super::reduce_window::{running_axis, slide};
 use super::region::repeating;
 use crate::error::Result;
 use crate::graph::{Graph, Value};
-use crate::op::{Op, Padding, Reduction, Unary, WindowAxis};
+use crate::op::{Op, Padding, Reduction, WindowAxis};
 use crate::tensor::{DType, Dim, Permutation, Shape};
+
+/// XNNPACK's fast depthwise kernels take up to this many taps.
+const MOST_FILTER_TAPS: usize = 25;
+
+/// Past this, a filter of ones would weigh on the file.
+const MOST_FILTERED_CHANNELS: usize = 4096;
 
 pub(super) fn lower(
     g: &Graph,
@@ -119,37 +125,35 @@ fn pool2d(g: &Graph, reduction: Reduction, x: Value, window: &[WindowAxis]) -> R
     let kernel =
         |reduction, x, padding| g.op(Op::Pool2d { reduction, size, stride, padding }, &[x]);
     let filled = |number| padded(g, x, g.scalar(g.dtype(x), number), 1, window);
-    let area = size[0] as f64 * size[1] as f64;
     match (reduction, named_padding(window, space_of(g, x))) {
-        (Reduction::Sum, Some(Padding::Valid)) => {
-            g.mul(kernel(Reduction::Mean, x, Padding::Valid)?, area)
-        }
-        (Reduction::Sum, _) => g.mul(kernel(Reduction::Mean, filled(0.0)?, Padding::Valid)?, area),
+        (Reduction::Sum, _) => sums(g, x, window, size),
         (_, Some(padding)) => kernel(reduction, x, padding),
         (Reduction::Mean, None) => {
+            let area = size[0] as f64 * size[1] as f64;
             let correction = g.div(area, cell_counts(g, x, 1, window)?)?;
             g.mul(kernel(reduction, filled(0.0)?, Padding::Valid)?, correction)
         }
-        _ => {
-            // XNNPACK pads with zeros only.
-            let meets_data =
-                |axis: &WindowAxis| axis.size.is_at_least(axis.low.larger(&axis.high) + 1);
-            let zero_is_idle = is_rectified(g, x) && window.iter().all(meets_data);
-            kernel(
-                reduction,
-                filled(if zero_is_idle { 0.0 } else { f64::NEG_INFINITY })?,
-                Padding::Valid,
-            )
-        }
+        _ => kernel(reduction, filled(f64::NEG_INFINITY)?, Padding::Valid),
     }
 }
 
-/// Whether `x` comes from an op that gives nothing below zero.
-fn is_rectified(g: &Graph, mut x: Value) -> bool {
-    while let Some((Op::Transpose(_) | Op::Reshape(_), &[source])) = g.def(x) {
-        x = source;
+/// Only adds, so that counts come out whole: a mean times 49 cells gives 6.9999995 for 7 ones.
+fn sums(g: &Graph, x: Value, window: &[WindowAxis], size: [usize; 2]) -> Result<Value> {
+    let (channels, dtype) = (channels_of(g, x), g.dtype(x));
+    let is_narrow = channels.size().is_some_and(|channels| channels <= MOST_FILTERED_CHANNELS);
+    if is_narrow && size[0].saturating_mul(size[1]) <= MOST_FILTER_TAPS {
+        let shape = [channels.clone(), size[0].into(), size[1].into(), Dim::ONE];
+        return conv(g, x, g.filled(dtype, &shape, 1.0)?, window);
     }
-    matches!(g.def(x), Some((Op::Unary(Unary::Relu | Unary::Relu6), _)))
+    let axis = usize::from(size[0] == 1);
+    let all = [&[WindowAxis::new(1, 1)], window, &[WindowAxis::new(1, 1)]].concat();
+    let along_one = if is_narrow && size[axis] <= MOST_FILTER_TAPS {
+        pool(g, Reduction::Sum, x, &without(&all, &[2 - axis]))?
+    } else {
+        let add = repeating(g, Reduction::Sum);
+        slide(g, &[x], &[g.scalar(dtype, 0.0)], axis + 1, &window[axis], &add)?[0]
+    };
+    pool(g, Reduction::Sum, along_one, &without(&all, &[axis + 1]))
 }
 
 /// What a mean of `x` divides by: the real cells in each window, or 1 if there are none. `window` is

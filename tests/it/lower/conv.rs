@@ -123,3 +123,15 @@ fn integers_of_unknown_depth_are_refused() {
     let refusal = Case::graph(&[ty.clone(), ty], |g, x| Ok(vec![g.op(conv.clone(), x)?])).refusal();
     assert!(refusal.contains("an integer Conv"), "{refusal}");
 }
+
+#[test]
+fn same_padding_is_known_in_any_spelling() {
+    let side = Dim::at_least(1);
+    let is_odd = side.ceil_div(2) * 2 - &side;
+    for (low, is_same) in [(is_odd.clone(), true), (Dim::ONE - is_odd, false)] {
+        let window = vec![WindowAxis { low, ..padded(3, 2, 0, 1) }; 2];
+        let x = Type::new(DType::F32, [1.into(), side.clone(), side.clone(), 2.into()]);
+        let converted = with_weights(x, &[3, 3, 3, 2], window).sizes(&[4, 5]).check();
+        assert_eq!(converted.ops() == ["CONV_2D"], is_same);
+    }
+}

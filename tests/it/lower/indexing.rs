@@ -216,3 +216,42 @@ fn an_update_of_a_constant_at_a_known_place_is_a_pad() {
     });
     assert_eq!(case.check().ops(), ["PAD"]);
 }
+
+#[test]
+fn indices_that_count_are_slices_where_they_stay_inside() {
+    let n = Dim::at_least(1);
+    let gather = Op::Gather { axes: rows(), sizes: vec![1.into(), 3.into()] };
+    let progressions = [
+        (Dim::ZERO, 2, n.ceil_div(2), 0),
+        (Dim::ONE, 2, n.floor_div(2), 0),
+        (&n - 1, -3, n.ceil_div(3), 0),
+        (Dim::ONE, 2, n.ceil_div(2), 1),
+        (&n - 2, -1, n.clone(), 1),
+    ];
+    for (first, step, count, gathers) in progressions {
+        let case = Case::graph(&[Type::new(DType::F32, [n.clone(), 3.into()])], |g, x| {
+            let steps = g.mul(g.iota(DType::I32, &[count.clone(), Dim::ONE], 0)?, step)?;
+            Ok(vec![g.op(gather.clone(), &[x[0], g.add(steps, g.size(DType::I32, &first))?])?])
+        });
+        assert_eq!(case.sizes(&[1, 2, 7, 8]).check().count("GATHER"), gathers, "{first} by {step}");
+    }
+}
+
+#[test]
+fn taking_along_an_axis_reads_no_batch_size() {
+    let batch = Dim::at_least(1);
+    let axes = GatherAxes {
+        window: vec![2],
+        collapsed: vec![1],
+        indexed: vec![1],
+        batching: vec![(0, 0)],
+    };
+    let gather = Op::Gather { axes, sizes: vec![1.into(), 1.into(), 3.into()] };
+    let types = [
+        Type::new(DType::F32, [batch.clone(), 5.into(), 3.into()]),
+        Type::new(DType::I32, [batch, 2.into()]),
+    ];
+    let case =
+        Case::graph(&types, |g, x| Ok(vec![g.op(gather.clone(), &[x[0], g.expand(x[1], 2)?])?]));
+    assert_eq!(case.sizes(&[1, 4]).check().count("SHAPE"), 0);
+}

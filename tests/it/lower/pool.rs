@@ -109,3 +109,18 @@ fn a_rectified_image_is_padded_with_zeros() {
     });
     assert_eq!(case.check().delegation().left, [""; 0]);
 }
+
+#[test]
+fn counts_come_out_whole() {
+    for (shape, taps) in
+        [([1, 9, 9, 2], 5), ([1, 12, 12, 2], 7), ([1, 50, 41, 1], 41), ([1, 7, 7, 5000], 5)]
+    {
+        let axis = WindowAxis { low: 2.into(), high: 2.into(), ..WindowAxis::new(taps, 1) };
+        let window = vec![WindowAxis::new(1, 1), axis.clone(), axis, WindowAxis::new(1, 1)];
+        let pool = Op::Pool { reduction: Reduction::Sum, window };
+        let case = Case::graph(&[Type::new(DType::Bool, shape)], |g, x| {
+            Ok(vec![g.op(pool.clone(), &[g.convert(x[0], DType::F32)?])?])
+        });
+        case.tolerance(0.0).check();
+    }
+}
