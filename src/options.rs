@@ -26,6 +26,14 @@ pub struct Options {
     #[arg(long = "signature", value_name = "KEY", help_heading = SOURCE)]
     pub signatures: Vec<String>,
 
+    /// Make the input one signature with this key [default: its own keys, or serving_default]
+    #[arg(long, value_name = "KEY", help_heading = SOURCE)]
+    pub key: Option<String>,
+
+    /// Add another model as a signature (repeatable); equal weights are stored once
+    #[arg(long = "add", value_name = "KEY=MODEL", help_heading = SOURCE)]
+    pub added: Vec<AddedSignature>,
+
     /// The tags of the SavedModel graph to convert [default: serve]
     #[arg(long, value_name = "TAGS", value_delimiter = ',', help_heading = SOURCE)]
     pub tags: Vec<String>,
@@ -146,6 +154,23 @@ impl FromStr for InputShape {
         };
         let sizes = sizes.split_terminator(',').map(size).collect::<Result<_, _>>()?;
         Ok(Self { name: name.to_owned(), sizes })
+    }
+}
+
+/// A source that becomes one more signature.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AddedSignature {
+    pub key: String,
+    pub path: PathBuf,
+}
+
+impl FromStr for AddedSignature {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (key, path) =
+            text.split_once('=').ok_or("expected KEY=MODEL, as in decode=decode.mlirbc")?;
+        Ok(Self { key: key.to_owned(), path: path.into() })
     }
 }
 

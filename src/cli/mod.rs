@@ -3,6 +3,7 @@
 mod console;
 mod conversion;
 mod diagnostics;
+mod inspect;
 mod tflite_convert;
 
 use std::ffi::OsString;
@@ -43,6 +44,8 @@ pub struct Arguments {
 
 #[derive(Subcommand, Debug)]
 enum Command {
+    /// Describe a model: signatures, cost by layer, and what delegates leave behind
+    Inspect(Box<inspect::Inspect>),
     /// List the operations that can be converted
     Ops,
     /// Print a completion script for a shell
@@ -67,6 +70,7 @@ impl Arguments {
     fn run(&self) -> Result<()> {
         match &self.command {
             None => self.conversion.run_on_console(),
+            Some(Command::Inspect(inspect)) => inspect.run(),
             Some(Command::Ops) => print(crate::supported::page()),
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();
@@ -80,6 +84,7 @@ impl Arguments {
     fn model(&self) -> Option<&Path> {
         match &self.command {
             None => self.conversion.input(),
+            Some(Command::Inspect(inspect)) => Some(&inspect.file),
             Some(Command::Ops | Command::Completions { .. }) => None,
         }
     }

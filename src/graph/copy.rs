@@ -54,6 +54,21 @@ impl Graph {
         *self = new;
         Ok(())
     }
+
+    /// Rebuilds the graph with the same parameters. `hook` gets the new graph and the old, and then is as
+    /// for `inline_with`.
+    pub fn rebuild_with(
+        &mut self,
+        mut hook: impl FnMut(&Graph, &Graph, &Node, &[Value]) -> Rewrite,
+    ) -> Result<()> {
+        self.rebuild(|g, old| {
+            let params = old.body.params.iter().map(|&param| g.parameter(old.ty(param).clone()));
+            let params = params.collect::<Result<Vec<_>>>()?;
+            let results =
+                g.inline_with(old, &old.body, &params, |node, inputs| hook(g, old, node, inputs))?;
+            Ok((params, results))
+        })
+    }
 }
 
 impl Copier<'_> {

@@ -18,26 +18,21 @@ pub fn slice_early(graph: &mut Graph) -> Result<()> {
     if parts.is_empty() {
         return Ok(());
     }
-    graph.rebuild(|g, old| {
-        let params = old.body().params.iter().map(|&param| g.parameter(old.ty(param).clone()));
-        let params = params.collect::<Result<Vec<_>>>()?;
-        let results = g.inline_with(old, old.body(), &params, |node, inputs| {
-            let part = node.outputs.first().and_then(|y| parts.get(y));
-            if part.is_none() && !node.inputs.iter().any(|x| parts.contains_key(x)) {
-                return Ok(None);
-            }
-            let Some(wanted) = operand_parts(old, node, part) else { return Ok(None) };
-            let narrowed = |(was, &is, part): (&Value, &Value, &Part)| {
-                let span =
-                    |(span, size): (&Option<Span>, &Dim)| span.clone().unwrap_or(Span::whole(size));
-                let spans = part.iter().zip(g.shape(is)).map(span);
-                if parts.contains_key(was) { Ok(is) } else { g.slice(is, spans.collect()) }
-            };
-            let inputs = itertools::izip!(&node.inputs, inputs, &wanted).map(narrowed);
-            let inputs = inputs.collect::<Result<Values>>()?;
-            Ok(Some(smallvec![on_parts(g, old, node, part, &inputs)?]))
-        })?;
-        Ok((params, results))
+    graph.rebuild_with(|g, old, node, inputs| {
+        let part = node.outputs.first().and_then(|y| parts.get(y));
+        if part.is_none() && !node.inputs.iter().any(|x| parts.contains_key(x)) {
+            return Ok(None);
+        }
+        let Some(wanted) = operand_parts(old, node, part) else { return Ok(None) };
+        let narrowed = |(was, &is, part): (&Value, &Value, &Part)| {
+            let span =
+                |(span, size): (&Option<Span>, &Dim)| span.clone().unwrap_or(Span::whole(size));
+            let spans = part.iter().zip(g.shape(is)).map(span);
+            if parts.contains_key(was) { Ok(is) } else { g.slice(is, spans.collect()) }
+        };
+        let inputs = itertools::izip!(&node.inputs, inputs, &wanted).map(narrowed);
+        let inputs = inputs.collect::<Result<Values>>()?;
+        Ok(Some(smallvec![on_parts(g, old, node, part, &inputs)?]))
     })
 }
 

@@ -32,6 +32,9 @@ pub fn winograd(g: &Graph, node: &Node) -> Option<Value> {
     (*window == Window::dense(window.padding) && g.shape(x)[3].size()? == depth).then_some(())?;
     let size = [height.size()?, width.size()?];
     let tile = best_tile(batch.size().unwrap_or(1), size, depth, out)?;
+    // Whole numbers as weights mean an integer convolution carried in floats, which must stay exact.
+    let first_filter = g.known(g.slice_axis(filter, 0, 0, 1).ok()?)?.to_f64s();
+    first_filter.iter().find(|weight| weight.fract() != 0.0)?;
     let margin = usize::from(window.padding == Padding::Same);
     Winograd::new(tile).convolve(g, x, weights, bias, margin, size).ok()
 }

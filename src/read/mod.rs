@@ -7,6 +7,7 @@ mod foreign;
 pub mod hlo;
 mod interface;
 mod jax_export;
+mod merge;
 pub mod mlir;
 mod modules;
 pub mod pinning;
@@ -26,6 +27,10 @@ use export_dir::ExportDir;
 
 /// Reads a file, a folder, or standard input for `-`.
 pub fn read(path: &Path, options: &Options) -> Result<Program> {
+    merge::merge(read_one(path, options)?, options, |added| read_one(added, options))
+}
+
+fn read_one(path: &Path, options: &Options) -> Result<Program> {
     let read = || match path.is_dir() {
         true => read_folder(path, options),
         false => read_data(files::map(path)?, path, options),
@@ -42,7 +47,7 @@ pub fn read(path: &Path, options: &Options) -> Result<Program> {
 pub fn read_bytes(data: Bytes, options: &Options) -> Result<Program> {
     let mut program = read_data(data, Path::new("-"), options)?;
     precision::apply(&mut program, options)?;
-    Ok(program)
+    merge::merge(program, options, |added| read_one(added, options))
 }
 
 fn read_folder(folder: &Path, options: &Options) -> Result<Program> {
