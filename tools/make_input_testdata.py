@@ -178,7 +178,9 @@ def weights() -> None:
 
     large = np.arange(300, dtype=np.float32)
     with jax._src.config.embedded_constants_max_bytes(1024):
-        write("hoisted.mlir", jax.jit(lambda x: x + large).lower(np.float32(0)).as_text())
+        lowered = jax.jit(lambda x: x + large).lower(np.float32(0))
+    write("hoisted.mlir", lowered.as_text())
+    write("hoisted.hlo.pb", lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
     np.savez_compressed(FOLDER / "hoisted.npz", large)
 
 

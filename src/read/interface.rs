@@ -139,7 +139,7 @@ impl Binder<'_> {
         }
         match leaves.iter().filter(|leaf| leaf.is_hoisted && leaf.value.is_none()).count() {
             0 => Ok(()),
-            count => Err(invalid!("JAX left the data of {count} of the module's constants out of it (jax.const)").advise(
+            count => Err(invalid!("JAX left the data of {count} of the module's constants  out of it, as arguments (jax.const)").advise(
                 "export it whole with jax.export.export(jax.jit(f))(*args).serialize(),\n\
                  or call jax.config.update('jax_embedded_constants_max_bytes', -1) before lowering,\n\
                  or give the arrays with --weights FILE",

@@ -5,12 +5,12 @@ use std::mem;
 use std::sync::Arc;
 
 use hlo2tflite_schema::protobuf::xla::{
-    HloComputationProto, HloInstructionProto, LiteralProto, ShapeProto, StackFrameIndexProto,
+    HloComputationProto, HloInstructionProto, HloModuleProto, LiteralProto, ShapeProto,
 };
 use rustc_hash::FxHashMap;
 
 use super::location::Locations;
-use super::{attributes, decode, literal};
+use super::{attributes, decode, literal, parameters};
 use crate::error::{Location, Result, ensure, invalid};
 use crate::read::mlir::normalize::{self, Entries};
 use crate::read::mlir::too_deep;
@@ -27,6 +27,7 @@ struct Callee {
 }
 
 pub struct Context {
+    is_from_jax: bool,
     module: Module,
     callees: FxHashMap<i64, Callee>,
     locations: Locations,
@@ -37,9 +38,11 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(frames: StackFrameIndexProto, file: &str, budget: usize) -> Self {
-        let locations = Locations::new(frames, file);
+    pub fn new(module: &HloModuleProto, file: &str) -> Self {
+        let locations = Locations::new(module.stack_frame_index.clone().unwrap_or_default(), file);
+        let budget = module.computations.iter().map(|computation| computation.len()).sum();
         Self {
+            is_from_jax: module.name.starts_with(b"jit_"),
             module: Module::default(),
             callees: FxHashMap::default(),
             locations,
@@ -70,7 +73,10 @@ impl Context {
         let results = body.unpack(root);
         let is_numbered = body.parameters.keys().copied().eq(0..body.parameters.len() as i64);
         ensure!(is_numbered, "the parameters of {} are not numbered from 0", computation.name);
-        let (arguments, ports): (Vec<Value>, _) = body.parameters.into_values().unzip();
+        let (arguments, mut ports): (Vec<_>, Vec<_>) = body.parameters.into_values().unzip();
+        if is_entry && self.is_from_jax {
+            parameters::mark_hoisted(&arguments, &mut ports);
+        }
         let parameters = arguments.iter().map(|argument| argument.ty.clone()).collect();
         let name: Arc<str> = if is_entry {
             "main".into()
@@ -99,22 +105,6 @@ fn op_name(opcode: &str) -> Arc<str> {
         "opt-barrier" => "optimization_barrier".into(),
         _ => normalize::op_name(&opcode.replace('-', "_")).into(),
     }
-}
-
-/// The name that the user gave a parameter. XLA adds `.N`, and numbers the nameless ones.
-fn parameter_name(instruction: &HloInstructionProto) -> Option<Arc<str>> {
-    let is_number = |text: &str| text.parse::<u64>().is_ok();
-    let given = instruction
-        .metadata
-        .as_ref()
-        .and_then(|metadata| std::str::from_utf8(&metadata.op_name).ok());
-    let name = given.filter(|name| !matches!(*name, "" | "XLA_Args")).unwrap_or_else(|| {
-        let numbered = instruction.name.rsplit_once('.').filter(|(_, suffix)| is_number(suffix));
-        numbered.map_or(&instruction.name, |(stem, _)| stem)
-    });
-    let is_nameless =
-        ["Arg_", "arg"].iter().any(|stem| name.strip_prefix(stem).is_some_and(is_number));
-    (!is_nameless).then(|| name.into())
 }
 
 fn entry(key: &str, value: Attribute) -> Entries {
@@ -214,7 +204,7 @@ impl<'a> Body<'a> {
             "parameter" => {
                 let (value, port) = (
                     self.new_value(ty),
-                    Port { name: parameter_name(&instruction), ..Port::default() },
+                    Port { name: parameters::name(&instruction), ..Port::default() },
                 );
                 let repeated =
                     self.parameters.insert(instruction.parameter_number, (value.clone(), port));

@@ -4,6 +4,7 @@ mod attributes;
 mod computation;
 mod literal;
 mod location;
+mod parameters;
 
 use bytes::Bytes;
 use hlo2tflite_schema::protobuf::xla::{
@@ -29,8 +30,7 @@ pub fn recognise(data: &Bytes) -> Option<HloModuleProto> {
 
 /// The entry computation becomes the only public function. `file` names the input in locations.
 pub fn parse(proto: HloModuleProto, file: &str) -> Result<Module> {
-    let size = proto.computations.iter().map(Bytes::len).sum();
-    let mut context = Context::new(proto.stack_frame_index.unwrap_or_default(), file, size);
+    let mut context = Context::new(&proto, file);
     for computation in proto.computations {
         let computation: HloComputationProto = decode(computation)?;
         let is_entry = match proto.entry_computation_id {

@@ -144,12 +144,14 @@ fn weights_that_do_not_fit_are_refused() {
 
 #[test]
 fn hoisted_constants_need_weights() {
-    assert_mentions(&Case::file(sample("hoisted.mlir")).refusal(), "jax.export.export");
-    Case::file(sample("hoisted.mlir"))
-        .flag("--weights", sample("hoisted.npz"))
-        .inputs([floats(&[], &[1.0])])
-        .expect([Tensor::new(&[300], (1..=300).map(|value| value as f32).collect())])
-        .check();
+    for module in ["hoisted.mlir", "hoisted.hlo.pb"] {
+        assert_mentions(&Case::file(sample(module)).refusal(), "jax.export.export");
+        Case::file(sample(module))
+            .flag("--weights", sample("hoisted.npz"))
+            .inputs([floats(&[], &[1.0])])
+            .expect([Tensor::new(&[300], (1..=300).map(|value| value as f32).collect())])
+            .check();
+    }
 }
 
 /// Two signatures that share the weight at byte 64.

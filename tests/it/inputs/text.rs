@@ -94,11 +94,13 @@ fn aliases_comments_and_declarations_are_understood() {
 }
 
 #[test]
-fn a_byte_order_mark_and_crlf_change_nothing() {
+fn a_byte_order_mark_and_line_ends_change_nothing() {
     for name in ["tour/pretty.mlir", "resource/pretty.mlir"] {
         let clean = String::from_utf8(contents(name)).unwrap();
-        let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        assert_eq!(Case::new(saved).convert().bytes, Case::new(clean).convert().bytes);
+        for line_end in ["\r\n", "\r"] {
+            let saved = format!("\u{feff}// Saved.\n{clean}").replace('\n', line_end);
+            assert_eq!(Case::new(saved).convert().bytes, Case::new(&clean).convert().bytes);
+        }
     }
 }
 

@@ -76,7 +76,7 @@ impl<'a> Parser<'a> {
                 }
                 [b'/', b'/', ..] => {
                     self.cursor.offset +=
-                        memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+                        memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
                 }
                 [byte, ..] => return Some(byte),
                 [] => return None,

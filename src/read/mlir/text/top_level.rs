@@ -171,7 +171,7 @@ fn trailer_start(text: &[u8]) -> usize {
     let newlines = windows.flat_map(|(index, window)| {
         // The search is done with the window after this one.
         mapped::release(text.chunks(WINDOW).nth(index + 1).unwrap_or_default());
-        memchr::memrchr_iter(b'\n', window).map(move |offset| index * WINDOW + offset)
+        memchr::memrchr2_iter(b'\n', b'\r', window).map(move |offset| index * WINDOW + offset)
     });
     for newline in newlines {
         match text[newline + 1..start].trim_ascii() {
