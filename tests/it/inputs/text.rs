@@ -96,9 +96,9 @@ fn aliases_comments_and_declarations_are_understood() {
 #[test]
 fn a_byte_order_mark_and_line_ends_change_nothing() {
     for name in ["tour/pretty.mlir", "resource/pretty.mlir"] {
-        let clean = String::from_utf8(contents(name)).unwrap();
+        let clean = format!("// Saved.\n{}", String::from_utf8(contents(name)).unwrap());
         for line_end in ["\r\n", "\r"] {
-            let saved = format!("\u{feff}// Saved.\n{clean}").replace('\n', line_end);
+            let saved = format!("\u{feff}{clean}").replace('\n', line_end);
             assert_eq!(Case::new(saved).convert().bytes, Case::new(&clean).convert().bytes);
         }
     }

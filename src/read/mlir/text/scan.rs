@@ -69,8 +69,8 @@ impl<'a> Parser<'a> {
     pub(super) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.rest() {
-                [b' ' | b'\t' | b'\r', ..] => self.cursor.offset += 1,
-                [b'\n', ..] => {
+                [b' ' | b'\t', ..] | [b'\r', b'\n', ..] => self.cursor.offset += 1,
+                [b'\n' | b'\r', ..] => {
                     self.cursor.pass_newline(self.cursor.offset);
                     self.cursor.offset += 1;
                 }
@@ -86,16 +86,11 @@ impl<'a> Parser<'a> {
 
     /// Moves to the next `byte`, or to the end.
     pub(super) fn skip_to(&mut self, byte: u8) {
-        while let Some(found) = search(self.rest(), |text| memchr::memchr2(byte, b'\n', text)) {
-            self.cursor.offset += found;
-            if self.rest()[0] == byte {
-                return;
-            }
-            self.cursor.pass_newline(self.cursor.offset);
-            self.cursor.offset += 1;
+        let stop = |text: &[u8]| memchr::memchr3(byte, b'\n', b'\r', text);
+        while self.peek().is_some_and(|next| next != byte) {
+            self.cursor.offset += search(self.rest(), stop).unwrap_or(self.rest().len());
             self.release_behind();
         }
-        self.cursor.offset = self.source.len();
     }
 
     pub(super) fn at(&mut self, token: &str) -> bool {
