@@ -105,7 +105,8 @@ pub fn lu(g: &Graph, a: Value) -> Result<(Value, Value)> {
     let dtype = g.dtype(a);
     let (m, a) = Matrices::of(g, a)?;
     let steps = g.dim(a, m.rows)?.smaller(g.dim(a, m.columns)?);
-    let pivots = g.filled(DType::I32, &[&g.shape(a)[..m.rows], &[steps.clone()]].concat(), 0.0)?;
+    let pivots =
+        g.filled(DType::I32, &[&g.shape(a)[..m.rows], std::slice::from_ref(&steps)].concat(), 0.0)?;
     let results = g.for_loop(&steps, &[a, pivots], |k, state| {
         let (a, pivots) = (state[0], state[1]);
         let (rows, columns) = (m.positions(a, m.rows)?, m.positions(a, m.columns)?);

@@ -99,7 +99,7 @@ fn a_mirror_pad_lists_the_width_first() {
 fn marked_code_is_inline_unless_it_is_kept() {
     let mark =
         |names, position, attributes| mark("acme.pair", names, "2xf32", position, attributes);
-    let attributes = Some(r#"{"gain": 0.5, "axes": [1, 2], "mode": "fast"}"#);
+    let attributes = Some(r#"{"gain": 0.5, "floor": -Infinity, "axes": [1, 2], "mode": "fast"}"#);
     let text = format!(
         "func.func @main(%x: [2xf32], %unmarked: [2xf32]) -> ([2xf32], [2xf32]) {{
            %weight = hlo.constant dense<[10.0, 20.0]> : [2xf32]
@@ -121,6 +121,7 @@ fn marked_code_is_inline_unless_it_is_kept() {
     let Some((Op::Composite { attributes, .. }, _)) = g.def(g.body().results[0]) else { panic!() };
     let map = flexbuffers::Reader::get_root(&**attributes).unwrap().as_map();
     assert_eq!((map.idx("gain").as_f32(), map.idx("mode").as_str()), (0.5, "fast"));
+    assert_eq!(map.idx("floor").as_f32(), f32::NEG_INFINITY);
     assert_eq!(map.idx("axes").as_vector().idx(1).as_i64(), 2);
 }
 

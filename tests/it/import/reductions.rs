@@ -116,3 +116,27 @@ fn approximate_top_k_is_exact() {
     .expect([floats(&[2], &[-3.0, 1.0]), ints(&[2], &[2, 0])])
     .check();
 }
+
+#[test]
+fn the_start_of_a_sort_with_positions_is_a_top_k() {
+    let is_top_k = |comparison, range, want: [i32; 2]| {
+        let case = case(&format!(
+            r#"func.func @main(%x: [4x1xf32]) -> [2x1xi32] {{
+              %counts = hlo.iota dim = 0 : [4x1xi32]
+              %r:2 = "hlo.sort"(%x, %counts) ({{ ^bb0(%a: [f32], %b: [f32], %i: [i32], %j: [i32]):
+                %c = hlo.compare {comparison}, TOTALORDER : ([f32], [f32]) -> [i1]
+                hlo.return %c : [i1]
+              }}) {{dimension = 0, is_stable = true}} : ([4x1xf32], [4x1xi32]) -> ([4x1xf32], [4x1xi32])
+              %y = hlo.slice %r#1 [{range}, 0:1] : ([4x1xi32]) -> [2x1xi32]
+              return %y : [2x1xi32] }}"#
+        ))
+        .inputs([floats(&[4, 1], &[1.0, 5.0, -3.0, 5.0])])
+        .expect([ints(&[2, 1], &want)]);
+        case.check();
+        case.printed_after(Stage::Read).contains("TopK")
+    };
+    assert!(is_top_k("GT, %a, %b", "0:2", [1, 3]));
+    assert!(is_top_k("LT, %a, %b", "0:2", [2, 0]));
+    assert!(!is_top_k("GT, %b, %a", "0:2", [2, 0]));
+    assert!(!is_top_k("GT, %a, %b", "1:3", [3, 0]));
+}

@@ -3,7 +3,7 @@
 use super::site::Site;
 use super::table::Import::{self, Formula, Formula2, Many, One};
 use super::table::Table;
-use super::{elementwise, reduction};
+use super::{elementwise, top_k};
 use crate::compose::special;
 use crate::error::{Result, unsupported};
 use crate::graph::{Graph, Value};
@@ -44,7 +44,7 @@ pub(super) const OPS: Table = &[
     ("chlo.sinh", Formula(special::sinh)),
     ("chlo.square", Formula(|g, x| g.mul(x, x))),
     ("chlo.tan", Import::Unary(Unary::Tan)),
-    ("chlo.top_k", Many(|site| reduction::top_k(site, site.attributes.index("k")?.into()))),
+    ("chlo.top_k", Many(|site| top_k::first(site, site.attributes.index("k")?.into()))),
     ("chlo.zeta", Formula2(special::zeta)),
     ("chlo.broadcast_add", broadcasting!(Add)),
     ("chlo.broadcast_and", broadcasting!(And)),

@@ -39,9 +39,10 @@ pub(super) struct Mark {
 impl Mark {
     pub fn of(op: &tree::Op) -> Result<Self> {
         let text = op.attributes.string("backend_config")?;
-        // Python writes these where JSON has no word. No composite that we know has such a value.
-        let text = text.replace(": -Infinity", ": null").replace(": Infinity", ": null");
-        serde_json::from_str(&text).map_err(|error| invalid!("a mark_tensor is malformed: {error}"))
+        // JSON has no word for what Python writes as Infinity and NaN. As an `f32`, 1e39 is infinite.
+        let respelled = || text.replace("Infinity", "1e39").replace("NaN", "null");
+        (serde_json::from_str(text).or_else(|_| serde_json::from_str(&respelled())))
+            .map_err(|error| invalid!("a mark_tensor is malformed: {error}"))
     }
 
     pub fn attributes(&self) -> Attributes {

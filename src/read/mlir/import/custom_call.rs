@@ -3,7 +3,7 @@
 use super::site::Site;
 use super::table::Import::{Many, One};
 use super::table::{self, Family, IDENTITY, Import, Table};
-use super::{composite, contraction, random, reduction, sizes};
+use super::{composite, contraction, random, reduction, sizes, top_k};
 use crate::compose::linalg::{self, Triangular};
 use crate::compose::special;
 use crate::error::{Error, Result, unsupported};
@@ -16,10 +16,10 @@ use crate::tensor::DType;
 pub(super) const OPS: Table = &[("custom_call", Many(custom_call))];
 
 pub(super) const TARGETS: Table = &[
-    ("ApproxTopK", Many(reduction::approximate_top_k)),
+    ("ApproxTopK", Many(top_k::approximate)),
     ("LayoutConstraint", IDENTITY),
     ("Sharding", IDENTITY),
-    ("TopK", Many(|site| reduction::top_k(site, site.shape(0)?.pop().unwrap_or(0.into())))),
+    ("TopK", Many(|site| top_k::first(site, site.shape(0)?.pop().unwrap_or(0.into())))),
     ("annotate_device_placement", IDENTITY),
     (
         "cpu_digamma_ffi",
@@ -34,10 +34,10 @@ pub(super) const TARGETS: Table = &[
     ("mhlo.tan", Import::Unary(Unary::Tan)),
     ("mhlo.topk", Many(mhlo_top_k)),
     (sizes::ASSERTION, Many(sizes::assertion)),
-    ("stablehlo.dynamic_approx_top_k", Many(reduction::approximate_top_k)),
+    ("stablehlo.dynamic_approx_top_k", Many(top_k::approximate)),
     ("stablehlo.dynamic_reduce_window", Many(reduction::dynamic_reduce_window)),
     ("stablehlo.dynamic_rng_bit_generator", Many(random::bits)),
-    ("stablehlo.dynamic_top_k", Many(dynamic_top_k)),
+    ("stablehlo.dynamic_top_k", Many(top_k::dynamic)),
     ("xla.sdy.FuncResultSharding", IDENTITY),
 ];
 
@@ -89,12 +89,7 @@ impl Site<'_> {
 
 fn mhlo_top_k(site: &Site) -> Result<Vec<Value>> {
     let site = Site { attributes: site.config()?, ..site.clone() };
-    reduction::top_k(&site, site.attributes.index("k")?.into())
-}
-
-fn dynamic_top_k(site: &Site) -> Result<Vec<Value>> {
-    let [_, k] = site.inputs()?;
-    reduction::top_k(site, site.g.read_dims(site.g.to_scalar(k)?, 0)?.remove(0))
+    top_k::first(&site, site.attributes.index("k")?.into())
 }
 
 /// LAPACK's status is 0 unless the matrix is not positive definite.

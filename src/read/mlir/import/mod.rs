@@ -22,6 +22,7 @@ mod site;
 mod sizes;
 mod table;
 mod tfl;
+mod top_k;
 mod torch;
 
 use std::cell::{Cell, RefCell};

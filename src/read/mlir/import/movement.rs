@@ -2,13 +2,13 @@
 
 use itertools::{Itertools, izip};
 
-use super::quantized;
 use super::site::{Site, at_least, wrapped_axis};
 use super::table::Import::{Many, One};
 use super::table::Table;
+use super::{quantized, top_k};
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::graph::{Graph, Value};
-use crate::op::{GatherAxes, Op, ScatterAxes, Span};
+use crate::op::{Binary, GatherAxes, Op, ScatterAxes, Span};
 use crate::tensor::{DType, Dim, Shape};
 
 /// The least that a padding computed by the model is taken to be.
@@ -132,14 +132,14 @@ pub(super) fn slice_until(
     strides: Vec<usize>,
 ) -> Result<Value> {
     let span = |(start, limit, stride)| Span::until(start, limit, stride);
-    g.slice(x, izip!(starts, limits, strides).map(span).collect())
+    top_k::of_sorted(g, g.slice(x, izip!(starts, limits, strides).map(span).collect())?)
 }
 
 fn real_dynamic_slice(site: &Site) -> Result<Value> {
     let (g, [x, starts, limits, strides]) = (site.g, site.inputs()?);
     let strides = site.fixed_list(strides, 1)?;
     // JAX spells a slice of symbolic size at a computed place as `start` to `start + size`.
-    let size = g.find_in_binary(limits, crate::op::Binary::Add, |start, size| {
+    let size = g.find_in_binary(limits, Binary::Add, |start, size| {
         g.known_dims(g.broadcast_to(size, g.shape(starts)).ok()?).filter(|_| start == starts)
     });
     match size {

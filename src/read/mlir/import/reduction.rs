@@ -95,7 +95,7 @@ fn reduce(site: &Site) -> Result<Vec<Value>> {
 }
 
 /// Whether each element is its own position along `axis`.
-fn counts_along(g: &Graph, positions: Value, axis: usize) -> bool {
+pub(super) fn counts_along(g: &Graph, positions: Value, axis: usize) -> bool {
     let mut counts = g.unbroadcast(positions);
     let Ok(size) = g.dim(positions, axis) else { return false };
     let most = g.dtype(counts).int_range().map_or(0, |range| range.1);
@@ -218,32 +218,4 @@ fn sort(site: &Site) -> Result<Vec<Value>> {
     let rank = site.leading().map(|([x], _)| site.g.rank(x))?;
     let axis = wrapped_axis(site.attributes.int_or("dimension", -1)?, rank)?;
     Ok(site.g.push(Op::Sort { axis }, &site.inputs, vec![site.scalar_region(0)?])?.to_vec())
-}
-
-pub(super) fn top_k(site: &Site, k: Dim) -> Result<Vec<Value>> {
-    let (g, ([x], _)) = (site.g, site.leading()?);
-    let wants_least = site.attributes.int_or("largest", 1)? == 0;
-    let mirrored = |x| match wants_least {
-        true if g.dtype(x).is_float() => g.neg(x),
-        true => g.not(x),
-        false => Ok(x),
-    };
-    let found = g.push(Op::TopK(k), &[mirrored(x)?], Vec::new())?;
-    site.as_results(&[mirrored(found[0])?, found[1]])
-}
-
-/// The exact answer is a valid approximation.
-pub(super) fn approximate_top_k(site: &Site) -> Result<Vec<Value>> {
-    let (g, count) = (site.g, site.results.len());
-    let inputs = site.inputs.get(..count).filter(|inputs| !inputs.is_empty());
-    let inputs = inputs.ok_or_else(|| invalid!("it needs an operand for each result"))?;
-    let axis = wrapped_axis(site.config()?.int("reduction_dim")?, g.rank(inputs[0]))?;
-    let declared = site.result(0)?.shape.as_ref().and_then(|shape| *shape.get(axis)?);
-    let k = match (declared, site.inputs.get(2 * count)) {
-        (Some(k), _) => k.into(),
-        (None, Some(&k)) => g.read_dims(g.to_scalar(k)?, 0)?.remove(0),
-        (None, None) => site.config()?.index("top_k")?.into(),
-    };
-    let sorted = g.push(Op::Sort { axis }, inputs, vec![site.scalar_region(0)?])?;
-    sorted.into_iter().map(|x| g.slice_axis(x, axis, 0, &k)).collect()
 }

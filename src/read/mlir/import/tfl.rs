@@ -6,10 +6,10 @@ use super::movement::{LEAST_PADDING, slice_until, with_inferred_size};
 use super::site::{Site, wrapped_axis};
 use super::table::Import::{self, Formula2, Many, One};
 use super::table::Table;
-use super::{random, reduction};
+use super::{random, top_k};
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::graph::Value;
-use crate::op::{Binary, Comparison, Op, Reduction, Span, Unary};
+use crate::op::{Binary, Comparison, DotAxes, Op, Reduction, Span, Unary};
 use crate::tensor::{DType, Dim, Shape};
 
 pub(super) const TARGETS: Table = &[
@@ -45,7 +45,7 @@ pub(super) const TARGETS: Table = &[
     ("tfl.squeeze", One(squeeze)),
     ("tfl.strided_slice", One(strided_slice)),
     ("tfl.sub", One(|site| arithmetic(site, Binary::Sub))),
-    ("tfl.topk_v2", Many(top_k)),
+    ("tfl.topk_v2", Many(top_k::dynamic)),
     (
         "tfl.transpose",
         One(|s| s.inputs().and_then(|[x, p]| s.g.transpose(x, &axes(s, p, s.g.rank(x))?))),
@@ -117,7 +117,7 @@ fn batch_matmul(site: &Site) -> Result<Value> {
     if has_one_batch || g.rank(b) == 2 {
         let batch = (0..g.rank(b) - 2).map(|axis| (axis, axis)).collect();
         let contracted = vec![(depth(a, !transpose_a), depth(b, transpose_b))];
-        return g.op(Op::Dot(crate::op::DotAxes { batch, contracted }), &[a, b]);
+        return g.op(Op::Dot(DotAxes { batch, contracted }), &[a, b]);
     }
     g.op(
         Op::BatchMatMul { transpose_a, transpose_b },
@@ -130,11 +130,6 @@ fn mean(site: &Site) -> Result<Value> {
     let axes = axes(site, list, g.rank(x))?.into_iter().unique().collect_vec();
     let mean = g.reduce(Reduction::Mean, x, &axes)?;
     if site.config()?.flag("keep_dims")? { Ok(mean) } else { g.squeeze(mean, &axes) }
-}
-
-fn top_k(site: &Site) -> Result<Vec<Value>> {
-    let [_, k] = site.inputs()?;
-    reduction::top_k(site, site.g.read_dims(site.g.to_scalar(k)?, 0)?.remove(0))
 }
 
 fn gather(site: &Site) -> Result<Value> {
