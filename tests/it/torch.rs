@@ -209,3 +209,41 @@ fn torchao_s_rows_of_one_block_become_blocks() {
         |op: &Op| matches!(op, Op::Dequantize(grid) if grid.granularity == Granularity::Blocks(2));
     assert!(g.nodes(g.body()).any(|node| is_blockwise(&node.op)));
 }
+
+#[test]
+fn output_padding_is_computed_and_the_user_s_own_pad_is_not() {
+    let padded_at = |line, want: [f32; 4]| {
+        case(&format!(
+            r#"func.func @main(%x: [1x1x1x2xf32]) -> [1x1x4xf32] {{
+              %w = hlo.constant dense<[[[[100.0, 10.0, 1.0]]]]> : [1x1x1x3xf32]
+              %c = hlo.convolution(%x, %w) dim_numbers = [b, f, 0, 1]x[i, o, 0, 1]->[b, f, 0, 1],
+                window = {{pad = [[0, 0], [1, 1]], lhs_dilate = [1, 2]}} {{batch_group_count = 1, feature_group_count = 1}}
+                : ([1x1x1x2xf32], [1x1x1x3xf32]) -> [1x1x1x3xf32] loc("Net;"("conv_transpose1d"("net.py":7:0)))
+              %row = hlo.reshape %c : ([1x1x1x3xf32]) -> [1x1x3xf32]
+              %zero = hlo.constant dense<0.0> : [f32]
+              %y = hlo.pad %row, %zero, low = [0, 0, 0], high = [0, 0, 1], interior = [0, 0, 0]
+                : ([1x1x3xf32], [f32]) -> [1x1x4xf32] loc("Net;"("conv_transpose1d"("net.py":{line}:0)))
+              return %y : [1x1x4xf32] }}"#
+        ))
+        .inputs([ramp(&[1, 1, 1, 2], 1.0)])
+        .expect([floats(&[1, 1, 4], &want)])
+        .check();
+    };
+    padded_at(7, [10.0, 102.0, 20.0, 200.0]);
+    padded_at(8, [10.0, 102.0, 20.0, 0.0]);
+}
+
+#[test]
+fn a_size_declared_static_stays_so_under_dynamic_ones() {
+    case(
+        r#"func.func @main(%x: [?xf32]) -> [f32] {
+          %zero = hlo.constant dense<0> : [1xi32]
+          %one = hlo.constant dense<1> : [1xi32]
+          %cut = hlo.custom_call @tfl.strided_slice(%x, %zero, %one, %one) : ([?xf32], [1xi32], [1xi32], [1xi32]) -> [1xf32]
+          %y = hlo.custom_call @tfl.squeeze(%cut) {backend_config = "{squeeze_dims = [0]}"} : ([1xf32]) -> [f32]
+          return %y : [f32] }"#,
+    )
+    .inputs([ramp(&[3], 5.0)])
+    .expect([floats(&[], &[5.0])])
+    .check();
+}

@@ -2,10 +2,10 @@
 
 use itertools::{Itertools, izip};
 
-use super::site::{Site, at_least, wrapped_axis};
+use super::site::{Site, at_least, with_declared_sizes, wrapped_axis};
 use super::table::Import::{Many, One};
 use super::table::Table;
-use super::{quantized, top_k};
+use super::{quantized, top_k, torch};
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::graph::{Graph, Value};
 use crate::op::{Binary, GatherAxes, Op, ScatterAxes, Span};
@@ -58,11 +58,7 @@ pub(super) fn result_shape(site: &Site, list: Value) -> Result<Shape> {
     if let Ok(shape) = site.shape(0) {
         return Ok(shape);
     }
-    let mut shape = site.g.read_dims(list, 0)?;
-    for (size, declared) in shape.iter_mut().zip(site.result(0)?.shape.iter().flatten()) {
-        *size = declared.map_or_else(|| size.clone(), Dim::from);
-    }
-    Ok(shape)
+    Ok(with_declared_sizes(site.g.read_dims(list, 0)?, site.result(0)?))
 }
 
 fn constant(site: &Site) -> Result<Value> {
@@ -124,7 +120,7 @@ fn slice(site: &Site) -> Result<Value> {
     slice_until(site.g, x, dims(site, "start_indices")?, dims(site, "limit_indices")?, strides)
 }
 
-pub(super) fn slice_until(
+fn slice_until(
     g: &Graph,
     x: Value,
     starts: Shape,
@@ -174,7 +170,9 @@ fn pad(site: &Site) -> Result<Value> {
     let list = |key| site.attributes.ints_or(key, g.rank(x), 0);
     let amounts = izip!(list("edge_padding_low")?, list("edge_padding_high")?);
     let amounts = amounts.map(|(low, high)| (low.into(), high.into())).collect_vec();
-    g.pad_general(x, fill, &amounts, &at_least(0, list("interior_padding")?, "interior_padding")?)
+    let interior = at_least(0, list("interior_padding")?, "interior_padding")?;
+    let padded = g.pad_general(x, fill, &amounts, &interior)?;
+    torch::with_output_padding(site, padded).unwrap_or(Ok(padded))
 }
 
 fn dynamic_pad(site: &Site) -> Result<Value> {

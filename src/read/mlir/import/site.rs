@@ -66,16 +66,32 @@ impl<'a> Frame<'a> {
             let types = leaves(std::slice::from_ref(value))?;
             let parts = tensors.split_off(..types.len());
             let parts = parts.ok_or_else(|| invalid!("there are too few values"))?;
-            for (&part, declared) in parts.iter().zip(types) {
-                ensure!(fits(g.ty(part), declared), "{} is declared as {declared}", g.ty(part));
-            }
+            let parts = parts.iter().zip(types).map(|(&x, ty)| as_declared(g, x, ty));
+            let parts: Values = parts.try_collect()?;
             if let Some(slot) = self.values.borrow_mut().get_mut(value.id) {
-                *slot = Some(parts.into());
+                *slot = Some(parts);
             }
         }
         ensure!(tensors.is_empty(), "there are {} values too many", tensors.len());
         Ok(())
     }
+}
+
+/// `x`, with the sizes that its declared type knows better.
+fn as_declared(g: &Graph, x: Value, declared: &TensorType) -> Result<Value> {
+    ensure!(fits(g.ty(x), declared), "{} is declared as {declared}", g.ty(x));
+    if g.ty(x).is_static() {
+        Ok(x)
+    } else {
+        g.reshape(x, with_declared_sizes(g.shape(x).to_vec(), declared))
+    }
+}
+
+pub(super) fn with_declared_sizes(mut shape: Shape, declared: &TensorType) -> Shape {
+    for (size, known) in shape.iter_mut().zip(declared.shape.iter().flatten()) {
+        *size = known.map_or_else(|| size.clone(), Dim::from);
+    }
+    shape
 }
 
 pub(super) fn fits(ty: &Type, declared: &TensorType) -> bool {

@@ -2,8 +2,8 @@
 
 use itertools::{Itertools, izip};
 
-use super::movement::{LEAST_PADDING, slice_until, with_inferred_size};
-use super::site::{Site, wrapped_axis};
+use super::movement::{LEAST_PADDING, with_inferred_size};
+use super::site::{Site, with_declared_sizes, wrapped_axis};
 use super::table::Import::{self, Formula2, Many, One};
 use super::table::Table;
 use super::{random, top_k};
@@ -234,7 +234,9 @@ fn strided_slice(site: &Site) -> Result<Value> {
         Ok(g.read_dims(list, LEAST_PADDING)?.into_iter().zip(g.shape(x)).map(place).collect())
     };
     let starts = places(starts)?;
-    let limits =
-        izip!(places(limits)?, &starts).map(|(limit, start)| limit.larger(start)).collect();
-    slice_until(g, x, starts, limits, site.fixed_list(strides, 1)?)
+    let strides = site.fixed_list(strides, 1)?;
+    let size = |(limit, start, stride): (Dim, _, _)| (limit - start).larger(0).ceil_div(stride);
+    let sizes = izip!(places(limits)?, &starts, &strides).map(size).collect();
+    let spans = izip!(starts, with_declared_sizes(sizes, site.result(0)?), strides);
+    g.slice(x, spans.map(|(start, size, stride)| Span { start, size, stride }).collect())
 }

@@ -1,4 +1,5 @@
-//! The composites of litert-torch that have a meaning better than their bodies.
+//! The composites of litert-torch that have a meaning better than their bodies, and one of its ops that
+//! it spells wrongly.
 
 use itertools::{Itertools, izip};
 
@@ -10,7 +11,7 @@ use crate::error::{Result, ensure, invalid};
 use crate::graph::Value;
 use crate::op::{Op, Reduction, ResizeKind, Sampling, Unary, WindowAxis};
 use crate::read::mlir::tree;
-use crate::tensor::{DType, Dim};
+use crate::tensor::{DType, Dim, Permutation};
 use crate::tflite::Code;
 
 const BILINEAR: &str = "odml.upsample_bilinear2d";
@@ -146,4 +147,30 @@ fn mirror_pad(site: &Site) -> Result<Value> {
         Op::MirrorPad { amounts, repeat_edge: site.attributes.string("mode")? == "SYMMETRIC" },
         &[x],
     )
+}
+
+/// The transposed convolution that `padded` stands for, if it is litert-torch's `output_padding`.
+/// That pads the result with zeros, where PyTorch computes the cells that `padding` would have cut off.
+/// A pad of the user's own has another location than the convolution.
+pub(super) fn with_output_padding(site: &Site, padded: Value) -> Option<Result<Value>> {
+    let (g, location) = (site.g, &site.op.location);
+    location.name.as_ref().filter(|scope| scope.ends_with(';'))?;
+    let (Op::Pad(amounts), &[x, fill]) = g.def(padded)? else { return None };
+    // A convolution in one dimension is done in two.
+    let planar = if let Some((Op::Reshape(_), &[inner])) = g.def(x) { inner } else { x };
+    let (Op::Transpose(layout), &[channels_last]) = g.def(planar)? else { return None };
+    let conv = g.producer(channels_last).filter(|conv| conv.location == *location)?;
+    let Op::Conv { mut window, batch_groups } = conv.op.clone() else { return None };
+    let (leading, spatial) = amounts.split_at_checked(2)?;
+    let applies = g.is_number(fill, 0.0)
+        && amounts.iter().all(|(low, _)| *low == 0)
+        && leading.iter().all(|(_, high)| *high == 0)
+        && *layout == Permutation::moving(layout.len(), layout.len() - 1, 1);
+    for (axis, (_, high)) in window.iter_mut().rev().zip(spatial.iter().rev()) {
+        axis.high = &axis.high + high;
+    }
+    applies.then(|| {
+        let whole = g.op(Op::Conv { window, batch_groups }, &conv.inputs)?;
+        g.reshape(g.transpose(whole, layout)?, g.shape(padded))
+    })
 }
