@@ -43,7 +43,10 @@ impl Legalizer {
     pub(super) fn avoid_quirks(&mut self, g: &Graph, node: &Node) -> Result<Option<Value>> {
         let ty = g.ty(node.output());
         Ok(Some(match (&node.op, node.inputs.as_slice()) {
-            (Op::Concat { axis }, parts) if parts.len() > MOST_PARTS => {
+            // The inner nodes of a tree would have no quantization, and run in float.
+            (Op::Concat { axis }, parts)
+                if parts.len() > MOST_PARTS && !self.quantized.contains(&node.output()) =>
+            {
                 // As few parts as will do are copied twice.
                 let (mut joined, mut rest) = (Vec::new(), parts);
                 while !rest.is_empty() && joined.len() + rest.len() > MOST_PARTS {

@@ -61,7 +61,7 @@ impl Legalizer {
         let dtype = g.dtype(operands[0]);
         let is_shift = node.op == Op::Binary(Binary::ShiftRightArithmetic);
         if self.runtime.computes(&node.op, dtype)
-            && !(is_shift && !self.ranges.of(g, operands[1]).is_within(Interval::new(0, 31)))
+            && (!is_shift || self.ranges.of(g, operands[1]).is_within(Interval::new(0, 31)))
         {
             let better = self.cheaper_type(g, node, operands);
             return better.map(|better| self.compute_in(g, node, better)).transpose();

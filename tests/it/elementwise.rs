@@ -212,7 +212,8 @@ fn reduced_precision_rounds_overflows_and_flushes() {
 
 #[test]
 fn formulas_keep_their_relative_accuracy() {
-    let functions: [(Unary, fn(f64) -> f64); 5] = [
+    type Exact = fn(f64) -> f64;
+    let functions: [(Unary, Exact); 5] = [
         (Unary::Expm1, libm::expm1),
         (Unary::Log1p, libm::log1p),
         (Unary::Erf, libm::erf),
