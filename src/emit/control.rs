@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::Emitter;
-use super::scope::{Returns, Scope};
+use super::outputs::Caller;
+use super::scope::Scope;
 use crate::error::Result;
 use crate::graph::{Block, Node, Value};
 use crate::op::Op;
@@ -14,9 +15,9 @@ impl<'a> Scope<'a> {
         let captures = self.captures(node);
         let (condition, body) = (&node.regions[0], &node.regions[1]);
         let mut test = self.region("while condition", condition, &captures, emitter)?;
-        test.give_outputs(&condition.results, Returns::Distinct)?;
+        test.give_outputs(&condition.results, Caller::LoopCondition)?;
         let mut turn = self.region("while body", body, &captures, emitter)?;
-        turn.give_outputs(&[&body.results[..], &captures].concat(), Returns::LoopState)?;
+        turn.give_outputs(&[&body.results[..], &captures].concat(), Caller::LoopBody)?;
 
         let mut inputs = self.tensors(&[&node.inputs[..], &captures].concat())?;
         let mut outputs = self.define(&node.outputs)?;
@@ -49,11 +50,11 @@ impl<'a> Scope<'a> {
 
     pub fn branch(&mut self, node: &Node, emitter: &mut Emitter) -> Result<()> {
         let captures = self.captures(node);
-        let returns = if node.op == Op::If { Returns::Distinct } else { Returns::OwnTensors };
+        let caller = if node.op == Op::If { Caller::If } else { Caller::Other };
         let mut branches = Vec::new();
         for region in &node.regions {
             let mut branch = self.region("branch", region, &captures, emitter)?;
-            branch.give_outputs(&region.results, returns)?;
+            branch.give_outputs(&region.results, caller)?;
             branches.push(emitter.add(branch));
         }
         let operation = match (&node.op, &branches[..]) {
@@ -77,7 +78,7 @@ impl<'a> Scope<'a> {
         emitter: &mut Emitter,
     ) -> Result<()> {
         let mut decomposition = self.region(name, &node.regions[0], &[], emitter)?;
-        decomposition.give_outputs(&node.regions[0].results, Returns::OwnTensors)?;
+        decomposition.give_outputs(&node.regions[0].results, Caller::Other)?;
         // The runtime needs a map even when there are no attributes.
         let mut empty = flexbuffers::Builder::default();
         empty.start_map().end_map();

@@ -57,37 +57,23 @@ impl Scope<'_> {
         Some(tensor)
     }
 
-    /// The node's operands, but for reshapes that its kernel does by itself. GPU back ends do not.
-    pub fn past_needless_reshapes(&mut self, node: &Node) -> Values {
-        let g = self.g;
-        let mut operands = node.inputs.clone();
-        for position in 0..operands.len() {
-            let operand = operands[position];
-            // A captured value is all that a subgraph has: what it was made from stayed outside.
-            let source = g.producer(operand).and_then(reshaped_operand);
-            let Some(source) = source
-                .filter(|_| self.options.target != Target::Gpu && self.is_computed_here(operand))
-            else {
-                continue;
-            };
-            let needless = match node.op {
-                Op::Binary(Binary::Atan2 | Binary::Prelu) => false,
-                Op::Binary(_) | Op::Compare { .. } | Op::Select => {
-                    let mut others =
-                        operands.iter().enumerate().filter(|other| other.0 != position);
-                    adds_leading_ones(g, source, operand)
-                        && others.any(|other| g.rank(*other.1) == g.rank(operand))
-                }
-                // It merges leading axes. It should split or merge the last too, but XNNPACK then
-                // writes out of bounds.
-                Op::FullyConnected => {
-                    let merges_rows =
-                        g.rank(source) > 2 && g.shape(source).last() == g.shape(operand).last();
-                    position == 0 && g.rank(operand) == 2 && merges_rows && g.ty(source).is_static()
-                }
-                _ => false,
-            };
-            if needless && !self.shares_tensor(source, operand) {
+    /// The node's operands, less the reshapes that only add leading 1s to one that its kernel broadcasts.
+    pub fn past_needless_reshapes(&self, node: &Node) -> Values {
+        let (g, mut operands) = (self.g, node.inputs.clone());
+        let broadcasts = match node.op {
+            // GPU back ends take only equal ranks.
+            _ if self.options.target == Target::Gpu => false,
+            Op::Binary(binary) => !matches!(binary, Binary::Atan2 | Binary::Prelu),
+            _ => matches!(node.op, Op::Compare { .. } | Op::Select),
+        };
+        for (position, &operand) in node.inputs.iter().enumerate().filter(|_| broadcasts) {
+            let of_full_rank = operands.iter().filter(|&&other| g.rank(other) == g.rank(operand));
+            // Of a captured value, a subgraph does not have what it was made from.
+            if let Some(source) = g.producer(operand).and_then(reshaped_operand)
+                && adds_leading_ones(g, source, operand)
+                && of_full_rank.count() > 1
+                && self.is_computed_here(operand)
+            {
                 operands[position] = source;
             }
         }

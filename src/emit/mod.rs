@@ -3,13 +3,15 @@
 mod builtins;
 mod control;
 mod fusion;
+mod outputs;
 mod quantized;
 mod scope;
 mod variables;
 
 pub use scope::label;
 
-use self::scope::{Returns, Scope};
+use self::outputs::Caller;
+use self::scope::Scope;
 use crate::error::{Error, Problem, Result};
 use crate::graph::{Function, Program, Variable};
 use crate::options::{Options, RuntimeVersion};
@@ -48,7 +50,7 @@ impl Emitter<'_> {
         scope.take_inputs(&body.params)?;
         scope.initialize_variables(initializer);
         scope.nodes(body, self)?;
-        scope.give_outputs(&body.results, Returns::OwnTensors)?;
+        scope.give_outputs(&body.results, Caller::Signature)?;
         let mut graph = scope.finish();
         let mut name = |names: &[String], tensors: &[usize]| -> Vec<(String, usize)> {
             for (name, &tensor) in names.iter().zip(tensors) {

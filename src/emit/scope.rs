@@ -1,6 +1,6 @@
 //! One subgraph as it is built: which tensor holds which value.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use crate::error::{Location, Refusals, Result, invalid, unsupported};
@@ -30,18 +30,6 @@ pub(super) struct Scope<'a> {
     producers: FxHashMap<usize, usize>,
     /// The resource tensor of each variable.
     pub handles: FxHashMap<usize, usize>,
-}
-
-/// Which tensors a subgraph's caller can take as they are. Others are copied.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Returns {
-    /// Each is written by an operator, for that output alone.
-    OwnTensors,
-    /// An input may also come back in its own place. In another, the copy of one turn's results to the
-    /// next turn's inputs would overwrite it before reading it.
-    LoopState,
-    /// Any, once each.
-    Distinct,
 }
 
 /// The name of a tensor made at `location`, before the `#` and number that make it unique. The file is
@@ -78,35 +66,6 @@ impl<'a> Scope<'a> {
             }
         }
         refusals.finish()
-    }
-
-    pub fn give_outputs(&mut self, values: &[Value], returns: Returns) -> Result<()> {
-        let mut given = FxHashSet::default();
-        for (position, &value) in values.iter().enumerate() {
-            let tensor = match returns {
-                Returns::OwnTensors => self.any_tensor(value)?,
-                _ => self.tensor(value)?,
-            };
-            let acceptable = self.producers.contains_key(&tensor)
-                || returns == Returns::Distinct
-                || (returns == Returns::LoopState
-                    && self.graph.inputs.get(position) == Some(&tensor));
-            let acceptable = acceptable && !self.is_widened_constant(tensor);
-            let output =
-                if acceptable && given.insert(tensor) { tensor } else { self.copy(tensor) };
-            self.graph.outputs.push(output);
-        }
-        Ok(())
-    }
-
-    /// XNNPACK unpacks these for its own use, and never writes the tensor.
-    fn is_widened_constant(&self, tensor: usize) -> bool {
-        self.producers.get(&tensor).map(|&index| &self.graph.operators[index]).is_some_and(
-            |producer| {
-                producer.operation.code == Code::Dequantize
-                    && self.graph.input_of(producer, 0).is_some_and(|input| input.data.is_some())
-            },
-        )
     }
 
     pub fn finish(mut self) -> Subgraph {
@@ -242,13 +201,12 @@ impl<'a> Scope<'a> {
         self.graph.operators.get_mut(*index)
     }
 
-    pub fn is_computed_here(&self, value: Value) -> bool {
-        self.tensors.get(&value).is_some_and(|tensor| self.producers.contains_key(tensor))
+    pub fn producer_of(&self, tensor: usize) -> Option<&Operator> {
+        self.graph.operators.get(*self.producers.get(&tensor)?)
     }
 
-    /// Whether one of them was fused into the other's operator.
-    pub fn shares_tensor(&self, a: Value, b: Value) -> bool {
-        self.tensors.get(&a) == self.tensors.get(&b)
+    pub fn is_computed_here(&self, value: Value) -> bool {
+        self.tensors.get(&value).is_some_and(|tensor| self.producers.contains_key(tensor))
     }
 
     /// Reshapes to the shape that `output` declares, which is static.
@@ -262,28 +220,6 @@ impl<'a> Scope<'a> {
             let shape = self.ints(sizes.iter().map(|&size| size as i64));
             self.push(Code::Reshape, &[input, shape], &[output]);
         }
-    }
-
-    fn copy(&mut self, tensor: usize) -> usize {
-        let copy = self.fresh_like(tensor);
-        self.graph.tensors[copy].quantization = self.graph.tensors[tensor].quantization.clone();
-        let shape = &self.graph.tensors[tensor].shape;
-        if !shape.contains(&None) {
-            self.reshape(tensor, copy);
-            return copy;
-        }
-        let sizes: Vec<i64> =
-            shape.iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
-        let shape = if sizes.iter().filter(|&&size| size <= 0).count() == 1 {
-            self.ints(sizes)
-        } else {
-            let shape = self.fresh_of(TensorType::Int32, vec![Some(sizes.len())]);
-            let options = schema::ShapeOptions { out_type: TensorType::Int32 };
-            self.push(Operation::new(Code::Shape, options), &[tensor], &[shape]);
-            shape
-        };
-        self.push(Code::Reshape, &[tensor, shape], &[copy]);
-        copy
     }
 }
 

@@ -91,20 +91,12 @@ fn leading_ones_are_left_to_the_kernel_except_on_a_gpu() {
 }
 
 #[test]
-fn a_dense_layer_merges_rows_and_needs_no_zero_bias() {
-    let dense = |rows: usize, depth: usize| {
-        let case = Case::graph(&[f32s(&[2, 3, 4])], |g, x| {
-            let (flat, bias) =
-                (g.reshape(x[0], [rows, depth])?, g.filled(DType::F32, &[5.into()], 0.0)?);
-            let product =
-                g.op(Op::FullyConnected, &[flat, weights(g, DType::F32, &[5, depth]), bias])?;
-            Ok(vec![product, g.op(Op::Softmax { axis: 1 }, &[product])?])
-        });
-        case.check()
-    };
-    assert_eq!(dense(2, 12).ops(), ["RESHAPE", "FULLY_CONNECTED", "SOFTMAX"]);
-    let converted = dense(6, 4);
-    assert_eq!(converted.ops(), ["FULLY_CONNECTED", "SOFTMAX"]);
+fn a_dense_layer_needs_no_zero_bias() {
+    let case = Case::graph(&[f32s(&[2, 3, 4])], |g, x| {
+        let bias = g.filled(DType::F32, &[5.into()], 0.0)?;
+        Ok(vec![g.op(Op::FullyConnected, &[x[0], weights(g, DType::F32, &[5, 4]), bias])?])
+    });
+    let converted = case.check();
     assert_eq!(converted.model.subgraphs[0].operators[0].inputs[2], None);
     assert!(converted.delegation().left.is_empty());
 }
@@ -284,4 +276,18 @@ fn a_widened_constant_may_be_an_output() {
         Ok(vec![wide, g.add(wide, x[0])?, chosen])
     });
     assert!(case.check().count("DEQUANTIZE") > 0);
+}
+
+#[test]
+fn a_branch_may_give_what_kernels_compute_before_the_run() {
+    let case = Case::graph(&[Type::new(DType::F32, [Dim::at_least(1)])], |g, x| {
+        let branch = |number: i32| {
+            let splat = |dtype| g.filled(dtype, &[20_000.into()], number.into());
+            let size = g.size(DType::I32, &(&g.shape(x[0])[0] * number));
+            g.region(&[], |_| Ok(vec![splat(DType::F32)?, splat(DType::U64)?, size]))
+        };
+        Ok(g.push(Op::If, &[is_positive(g, x[0])?], vec![branch(2)?, branch(3)?])?.to_vec())
+    });
+    let run = |case: Case<'static>, x: &[f32]| case.inputs([Tensor::new(&[x.len()], x.to_vec())]);
+    [&[1.0][..], &[1.0], &[-1.0, 0.5], &[2.0, 3.0]].into_iter().fold(case, run).check();
 }
