@@ -8,10 +8,13 @@ use super::{bilinear, conv_transposed};
 use crate::error::Result;
 use crate::graph::{Graph, Value};
 use crate::op::{Op, Padding, Span, Window, WindowAxis};
-use crate::tensor::{Dim, Shape};
+use crate::tensor::{Dim, Permutation, Shape};
 
 /// The most taps along a third or further axis that each get ops of their own.
 const MOST_UNROLLED_TAPS: usize = 16;
+
+/// The kernels keep strides, dilations and paddings in 16 bits.
+pub(super) const MAX_STEP: usize = i16::MAX as usize;
 
 pub(super) fn lower(
     g: &Graph,
@@ -32,6 +35,10 @@ pub(super) fn lower(
         g.squeeze(conv(g, g.expand(x, 1)?, g.expand(filter, 1)?, &window)?, &[1])
     } else if window.iter().any(|axis| axis.base_dilation > 1) {
         conv_transposed::lower(g, x, filter, window)
+    } else if let Some(axis) = window.iter().position(has_long_steps) {
+        let first = |x| g.move_axis(x, axis + 1, 1);
+        let window = Permutation::moving(window.len(), axis, 0).apply(window);
+        g.move_axis(without_first_axis(g, first(x)?, first(filter)?, &window)?, 1, axis + 1)
     } else if window.len() == 2 {
         conv2d(g, x, filter, window)
     } else {
@@ -70,7 +77,9 @@ pub(super) fn named_padding(window: &[WindowAxis], space: &[Dim]) -> Option<Padd
                     && is_always_equal(&named.high, &axis.high)
         })
     };
-    [Padding::Valid, Padding::Same].into_iter().find(|&padding| fits(padding))
+    let is_short = |axis: &WindowAxis| !axis.extent().is_at_least(MAX_STEP);
+    let same = window.iter().all(is_short).then_some(Padding::Same);
+    [Padding::Valid].into_iter().chain(same).find(|&padding| fits(padding))
 }
 
 /// Carries out the padding and base dilation of `window`, which is for the axes from `first` on.
@@ -97,6 +106,10 @@ pub(super) fn unpadded(window: &[WindowAxis]) -> Vec<WindowAxis> {
         ..WindowAxis::new(&axis.size, axis.stride)
     };
     window.iter().map(bare).collect()
+}
+
+fn has_long_steps(axis: &WindowAxis) -> bool {
+    axis.stride > MAX_STEP || axis.dilation > 1 && axis.extent().is_at_least(MAX_STEP)
 }
 
 fn without_idle_dilation((axis, input): (&WindowAxis, &Dim)) -> WindowAxis {
@@ -141,8 +154,10 @@ fn conv2d(g: &Graph, x: Value, filter: Value, window: &[WindowAxis]) -> Result<V
 fn without_first_axis(g: &Graph, x: Value, filter: Value, window: &[WindowAxis]) -> Result<Value> {
     let (first, others) = (&window[0], &window[1..]);
     let is_grouped = groups_of(g, x, filter) != 1;
-    let few_taps = first.size.size().filter(|&taps| taps <= MOST_UNROLLED_TAPS);
-    if few_taps.is_none() && window.len() == 3 && !is_grouped {
+    // A grouped convolution is repeated for each tap, which must not multiply up over many axes.
+    let most_taps = if is_grouped && window.len() > 3 { 1 } else { MOST_UNROLLED_TAPS };
+    let few_taps = first.size.size().filter(|&taps| taps <= most_taps);
+    if few_taps.is_none() && window.len() == 3 && !is_grouped && !has_long_steps(first) {
         let (x, window) = for_kernel(g, x, window)?;
         return g.op(Op::Conv3d(window), &[x, g.move_axis(filter, 0, 4)?, zero_bias(g, filter)?]);
     }

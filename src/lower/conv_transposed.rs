@@ -3,7 +3,7 @@
 use itertools::{Itertools, izip};
 
 use super::axes::arrange;
-use super::conv::{conv, groups_of, padded, space_of, unpadded, zero_bias};
+use super::conv::{MAX_STEP, conv, groups_of, padded, space_of, unpadded, zero_bias};
 use crate::error::Result;
 use crate::graph::{Graph, Value};
 use crate::op::{Op, Padding, WindowAxis};
@@ -16,8 +16,11 @@ pub(super) fn lower(g: &Graph, x: Value, filter: Value, window: &[WindowAxis]) -
         return conv(g, spread, filter, &unpadded(window));
     }
     let sizes: Shape = window.iter().zip(space_of(g, x)).map(|(axis, n)| axis.output(n)).collect();
+    let is_short = |axis: &WindowAxis| !axis.size.larger(axis.base_dilation).is_at_least(MAX_STEP);
+    let has_kernel =
+        window.len() == 2 && groups_of(g, x, filter) == 1 && window.iter().all(is_short);
     // XNNPACK takes the kernel only when the shape of its result is constant.
-    if window.len() == 2 && groups_of(g, x, filter) == 1 && g.ty(x).is_static() {
+    if has_kernel && g.ty(x).is_static() {
         with_kernel(g, x, filter, window, &sizes)
     } else {
         trimmed(g, by_phases(g, x, filter, window)?, window, &sizes)

@@ -135,3 +135,18 @@ fn same_padding_is_known_in_any_spelling() {
         assert_eq!(converted.ops() == ["CONV_2D"], is_same);
     }
 }
+
+#[test]
+fn steps_may_pass_sixteen_bits() {
+    let far = |dilation, axis| WindowAxis { dilation, ..axis };
+    let axes = [
+        (40_004, far(40_000, padded(2, 1, 0, 0))),
+        (40_004, padded(3, 40_000, 0, 0)),
+        (5, far(20_000, padded(5, 1, 40_000, 40_000))),
+        (2, WindowAxis { base_dilation: 33_000, ..padded(2, 1, 1, 1) }),
+    ];
+    for (length, axis) in axes {
+        with_weights(floats(&[1, length, 1]), &[1, axis.size.size().unwrap(), 1], vec![axis])
+            .check();
+    }
+}

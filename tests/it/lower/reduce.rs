@@ -104,3 +104,21 @@ fn a_loop_inside_a_reduction_is_refused() {
     let refusal = case.refusal();
     assert!(refusal.contains("While inside a reduction"), "{refusal}");
 }
+
+#[test]
+fn each_cell_takes_its_own_branch() {
+    for op in [Op::If, Op::Case] {
+        let case = Case::graph(&[floats(&[5, 6])], |g, x| {
+            let operands = [x[0], g.scalar(DType::F32, 9.0)];
+            with_region(g, Op::ReduceWith { axes: vec![0] }, &operands, &[DType::F32; 2], |p| {
+                let selector = match op {
+                    Op::If => g.lt(p[0], p[1])?,
+                    _ => g.convert(g.gt(p[0], p[1])?, DType::I32)?,
+                };
+                let branches = p.iter().map(|&kept| g.region(&[], |_| Ok(vec![kept])));
+                Ok(g.push(op.clone(), &[selector], branches.collect::<Result<_>>()?)?.to_vec())
+            })
+        });
+        case.check();
+    }
+}
