@@ -1,1 +1,3 @@
 //! TensorFlow.
+
+mod recorded;
