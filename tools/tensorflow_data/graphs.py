@@ -61,6 +61,7 @@ def shapes(x: T, sizes: T, step: T) -> Named:
         "broadcast": [tf.broadcast_dynamic_shape(shape, [2, 1, 1, 1]), *raw.BroadcastGradientArgs(s0=[3, 1], s1=[4])],
         "reshaped": [tf.reshape(x, sizes), tf.reshape(x, [count * 2, -1]), tf.ensure_shape(x, [None, 4, None])],
         "made": [tf.fill([count, shape[0]], x[0, 0, 0]), raw.Empty(shape=shape[:1], dtype=tf.int32, init=True)],
+        "halves": [tf.cast(y, tf.int32) for y in (tf.math.ceil(shape[0] / 3), (1 - shape[2] / 4 * 3) / 3)],
         "spaced": raw.LinSpace(start=x[0, 0, 0], stop=3.0, num=count),
         "hot": [tf.one_hot(sizes, shape[0], axis=0), tf.one_hot(tf.cast(sizes, tf.uint8), 4, True, False)],
         "tiled": [tf.tile(x[:1], [2, count, 2]), tf.broadcast_to(matrix, [count, shape[0], shape[2]])],
@@ -95,7 +96,7 @@ def indexing(x: T, a: T, b: T, ids: T) -> Named:
         "cells": tf.gather_nd(x, tf.stack([ids, ids], 1)),
         **each("TensorScatterAdd TensorScatterSub TensorScatterMin", tensor=x[:, 1], indices=places, updates=rows),
         **each("TensorScatterMax TensorScatterUpdate", tensor=x[:, 1], indices=places[1:], updates=rows[1:]),
-        "scattered": [tf.scatter_nd(places, rows, [4, 3]), raw.InplaceUpdate(x=x, i=ids[1:], v=-x[:3])],
+        "scattered": [tf.scatter_nd(places, rows, [4, 3]), raw.InplaceUpdate(x=raw.DeepCopy(x=x), i=ids[1:], v=-x[:3])],
         "dense": raw.SparseToDense(sparse_indices=ordered[::3], output_shape=[5], sparse_values=7, default_value=a),
         "inverse": tf.math.invert_permutation(tf.argsort(x[:, 0, 0])),
         "stitched": [tf.dynamic_stitch([ids[1:], [0, 1]], [rows[1:], -rows[:2]])[:2]],
@@ -198,7 +199,7 @@ def resizes(x: T, size: T) -> Named:
 def detection(centres: T, scores: T, most: T) -> Named:
     # Boxes on a grid and rounded scores make ties, and overlaps of exactly 0.5 and 0.
     corners, tied = tf.round(centres * 4) / 4, tf.round(scores[:, 0] * 3)
-    grid, boxes = tf.concat([corners, corners + [0.75, 0.25]], 1), tf.concat([centres - 0.2, centres + 0.3], 1)
+    grid, boxes = tf.concat([corners, corners * [1, 0.5] + [0.75, 0.25]], 1), tf.concat([centres - 0.2, centres + 0.3], 1)
     soft = partial(raw.NonMaxSuppressionV5, boxes=boxes, scores=scores[:, 1], iou_threshold=0.1, score_threshold=0.2)
     both, by_class = tf.stack([scores, 1 - scores]), tf.stack([boxes[:, None], boxes[::-1, None]])
     return {
@@ -206,6 +207,7 @@ def detection(centres: T, scores: T, most: T) -> Named:
         "first": raw.NonMaxSuppression(boxes=boxes, scores=scores[:, 0], max_output_size=4),
         "none": tf.image.non_max_suppression(boxes[: most - 5], scores[: most - 5, 0], 3),
         "soft": list(soft(max_output_size=most, soft_nms_sigma=0.5)),
+        "twins": list(soft(boxes=grid, scores=tied, max_output_size=most, soft_nms_sigma=tf.cast(most, tf.float32) - 5)),
         "hard": list(soft(max_output_size=15, soft_nms_sigma=0.0, pad_to_max_output_size=True)),
         "combined": list(tf.image.combined_non_max_suppression(by_class, both, 3, 8, 0.3, 0.6)),
         "own_boxes": list(tf.image.combined_non_max_suppression(by_class * [[1], [0.5], [2]], both, 2, 9, 0.3, 0.1, True, False)),
@@ -214,7 +216,7 @@ def detection(centres: T, scores: T, most: T) -> Named:
 
 @in_session(drawn((40, 57), 2))
 def audio(x: T) -> Named:
-    signal, z = tf.signal, tf.complex(x[:6], x[6:12])
+    signal, z = tf.signal, tf.ensure_shape(tf.complex(x[:6], x[6:12]), [6, 2])
     spectrogram = raw.AudioSpectrogram(input=x, window_size=20, stride=7, magnitude_squared=True)
     spectra = [signal.rfft(x[:, 0], [48]), signal.rfft2d(x, [8, 4]), signal.fft(z), signal.ifft2d(z)]
     return {
@@ -236,7 +238,8 @@ def quantization(x: T, limits: T, stored: T) -> Named:
         "weights": x @ q.fake_quant_with_min_max_vars_per_channel(weights(3, 2), [-0.5, -0.2], [0.6, 0.4], 4, True),
         "symmetric": [
             q.quantize_and_dequantize_v2(x, 0, 0),
-            q.quantize_and_dequantize_v2(x, -limits, limits / 2, num_bits=4, range_given=True, axis=1),
+            q.quantize_and_dequantize_v2(x, -limits[0], limits[1], num_bits=4, range_given=True),
+            raw.QuantizeAndDequantizeV2(input=x, input_min=-limits, input_max=limits, narrow_range=True, axis=1),
             raw.QuantizeAndDequantizeV2(input=tf.abs(x), input_min=0, input_max=0, signed_input=False),
         ],
         "stored": [q.dequantize(tf.bitcast(stored, t), -1.3, 2.0, mode) for t in (tf.quint8, tf.qint8) for mode in modes],

@@ -13,7 +13,7 @@ use prost::Message;
 pub use self::parts::Part;
 use super::types;
 use crate::error::{Result, ensure, invalid, unsupported};
-use crate::read::files::map;
+use crate::read::{files, foreign};
 use crate::tensor::Constant;
 
 pub struct Bundle {
@@ -23,6 +23,15 @@ pub struct Bundle {
     /// Those that were needed so far.
     shards: BTreeMap<i32, Bytes>,
     pub files: Vec<PathBuf>,
+}
+
+fn map(path: &Path) -> Result<Bytes> {
+    let data = files::map(path)?;
+    // A shard may rightly be empty or all zeros.
+    match foreign::damaged(&data).filter(|_| data.starts_with(b"version ")) {
+        Some(error) => Err(error.within(path.display())),
+        None => Ok(data),
+    }
 }
 
 impl Bundle {

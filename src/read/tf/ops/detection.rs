@@ -7,7 +7,7 @@ use crate::compose::slicing::take;
 use crate::error::{Result, ensure, invalid};
 use crate::graph::{Graph, Value};
 use crate::op::{Binary, Op, Reduction, Unary};
-use crate::tensor::{DType, Dim, Type};
+use crate::tensor::{DType, Dim, Tensor, Type};
 use crate::tflite::Code;
 
 pub const RULES: Rules = &[
@@ -35,55 +35,85 @@ struct Selection {
 
 impl Limits {
     fn new(g: &Graph, count: Dim, overlap: Value, score: Value) -> Result<Self> {
-        // TensorFlow drops a box whose overlap is above the threshold, and LiteRT one whose overlap
-        // reaches it. The next float up makes them agree.
-        let overlap = g.convert(g.to_scalar(overlap)?, DType::F32)?;
-        let overlap = g.bitcast(g.add(g.bitcast(overlap, DType::I32)?, 1)?, DType::F32)?;
-        let overlap = g.max(overlap, f64::from(f32::MIN_POSITIVE))?;
-        Ok(Self { count, overlap, score: g.convert(g.to_scalar(score)?, DType::F32)? })
+        let number = |x: Value| g.convert(g.to_scalar(x)?, DType::F32);
+        Ok(Self { count, overlap: number(overlap)?, score: number(score)? })
     }
 
-    fn results(&self, dtypes: &[DType]) -> Vec<Type> {
-        let lists = dtypes.iter().map(|&dtype| Type::new(dtype, [&self.count]));
-        lists.chain([Type::scalar(DType::I32)]).collect()
-    }
-
-    /// Of equal scores TensorFlow takes the earlier first, and LiteRT any. So it is given the boxes in
-    /// order, with scores that all differ.
+    /// LiteRT's kernel differs from TensorFlow's in three ways, which its inputs make up for.
     fn select(&self, c: &Call, boxes: Value, scores: Value) -> Result<Selection> {
         let (g, total) = (c.g, c.g.dim(scores, 0)?);
+        // It takes equal scores in any order. So it gets sorted boxes, and scores that all differ.
         let sorted = g.push(Op::TopK(total.clone()), &[scores], Vec::new())?;
-        let ranks =
-            g.sub(g.size_as(DType::F32, total)?, g.iota(DType::F32, g.shape(scores), 0)?)?;
+        let places = g.iota(DType::F32, g.shape(scores), 0)?;
+        let ranks = g.sub(g.size_as(DType::F32, total)?, places)?;
         let ranks = g.select(g.gt(sorted[0], self.score)?, ranks, 0)?;
-        let (limit, zero) = (g.size(DType::I32, &self.count), g.scalar(DType::F32, 0.0));
-        let inputs = [g.take(boxes, sorted[1], 0)?, ranks, limit, self.overlap, zero];
-        let found = c.opaque(Code::NonMaxSuppressionV4, &inputs, self.results(&[DType::I32]))?;
-        // The unused entries read a 0 that is put before the others.
-        let places = g.select(self.is_used(g, found[1])?, g.add(found[0], 1)?, 0)?;
-        let pick = |x: Value| g.take(g.pad_axis(x, g.scalar(g.dtype(x), 0.0), 0, 1, 0)?, places, 0);
+        // It also drops a box whose overlap equals the threshold. So it gets the next float up.
+        let above = g.bitcast(g.add(g.bitcast(self.overlap, DType::I32)?, 1)?, DType::F32)?;
+        let above = g.clamp(above, f64::from(f32::MIN_POSITIVE), 1)?;
+        // It takes a box again and again unless that box suppresses itself. So those that can take
+        // no part are swapped for boxes far from all others.
+        let boxes = g.take(boxes, sorted[1], 0)?;
+        let row = |cells: [f32; 4]| g.constant(Tensor::new(&[1, 4], cells.to_vec()));
+        let apart = g.mul(g.expand(places, 1)?, row([0.0, 1.0, 0.0, 1.0]))?;
+        let apart = g.add(apart, row([1e30, 0.0, 2e30, 0.5]))?;
+        let (low, high) = corners(g, boxes)?;
+        let is_apart = g.or(g.le(area(g, low, high)?, 0)?, g.ge(self.overlap, 1)?)?;
+        let boxes = g.select(is_apart, apart, boxes)?;
+
+        let inputs = [boxes, ranks, g.size(DType::I32, &self.count), above, g.scalar(DType::F32, 0.0)];
+        let types = vec![Type::new(DType::I32, [&self.count]), Type::scalar(DType::I32)];
+        let found = c.opaque(Code::NonMaxSuppressionV4, &inputs, types)?;
+        let is_used = self.is_used(g, found[1])?;
+        let pick = |x: Value| g.select(is_used, g.take(x, found[0], 0)?, 0);
         Ok(Selection { indices: pick(sorted[1])?, scores: pick(sorted[0])?, count: found[1] })
     }
 
-    /// Lowers the scores of overlapping boxes. TensorFlow then ignores the overlap's threshold.
-    fn select_softly(
-        &self,
-        c: &Call,
-        boxes: Value,
-        scores: Value,
-        sigma: Value,
-    ) -> Result<Selection> {
-        let g = c.g;
-        let overlap = g.select(g.gt(sigma, 0)?, 2, self.overlap)?;
-        let inputs = [boxes, scores, g.size(DType::I32, &self.count), overlap, self.score, sigma];
-        let found =
-            c.opaque(Code::NonMaxSuppressionV5, &inputs, self.results(&[DType::I32, DType::F32]))?;
-        Ok(Selection { indices: found[0], scores: found[1], count: found[2] })
+    /// Lowers the scores of overlapping boxes, if `sigma` is positive. LiteRT's kernel for this has
+    /// the differences above and no way to make up for them, so it is a loop.
+    fn select_softly(&self, g: &Graph, boxes: Value, scores: Value, sigma: Value) -> Result<Selection> {
+        let (low, high) = corners(g, boxes)?;
+        let (areas, is_soft) = (area(g, low, high)?, g.gt(sigma, 0)?);
+        let decay = g.select(is_soft, g.div(-0.5, sigma)?, 0)?;
+        let list = |dtype| g.filled(dtype, std::slice::from_ref(&self.count), 0.0);
+        let (start, is_left) = (g.int_scalar(DType::I32, 0), g.gt(scores, self.score)?);
+        let initial = [start, is_left, scores, list(DType::I32)?, list(DType::F32)?];
+        let goes_on = |state: &[Value]| {
+            let has_room = g.lt(state[0], g.size(DType::I32, &self.count))?;
+            g.and(has_room, g.reduce_away(Reduction::Max, state[1], &[0])?)
+        };
+        let last = g.while_loop(&initial, goes_on, |state| {
+            let (count, is_left, scores) = (state[0], state[1], state[2]);
+            let candidates = g.select(is_left, scores, f64::NEG_INFINITY)?;
+            let best = g.reshape(g.op(Op::ArgExtreme { axis: 0, greatest: true }, &[candidates])?, [1])?;
+            let own = |x: Value| g.take(x, best, 0);
+            let shared = area(g, g.max(low, own(low)?)?, g.min(high, own(high)?)?)?;
+            let union = g.sub(g.add(areas, own(areas)?)?, shared)?;
+            let overlap = g.squeeze(g.select(g.gt(shared, 0)?, g.div(shared, union)?, 0)?, &[1])?;
+            let lowered = g.mul(scores, g.exp(g.mul(g.square(overlap)?, decay)?)?)?;
+            let is_other = g.ne(g.iota(DType::I32, g.shape(scores), 0)?, best)?;
+            let survives = g.and(g.gt(lowered, self.score)?, g.or(is_soft, g.le(overlap, self.overlap)?)?)?;
+            let append = |to: Value, x: Value| g.op(Op::DynamicUpdateSlice, &[to, x, g.reshape(count, [1])?]);
+            let is_left = g.and(is_left, g.and(is_other, survives)?)?;
+            Ok(vec![g.add(count, 1)?, is_left, lowered, append(state[3], best)?, append(state[4], own(scores)?)?])
+        })?;
+        Ok(Selection { indices: last[3], scores: last[4], count: last[0] })
     }
 
     fn is_used(&self, g: &Graph, count: Value) -> Result<Value> {
         g.lt(g.iota(DType::I32, std::slice::from_ref(&self.count), 0)?, count)
     }
+}
+
+/// The low and the high corner of boxes that name any two opposite ones.
+fn corners(g: &Graph, boxes: Value) -> Result<(Value, Value)> {
+    let (first, second) = (g.slice_axis(boxes, 1, 0, 2)?, g.slice_axis(boxes, 1, 2, 2)?);
+    Ok((g.min(first, second)?, g.max(first, second)?))
+}
+
+/// As a column.
+fn area(g: &Graph, low: Value, high: Value) -> Result<Value> {
+    let sides = g.max(g.sub(high, low)?, 0)?;
+    g.mul(g.slice_axis(sides, 1, 0, 1)?, g.slice_axis(sides, 1, 1, 1)?)
 }
 
 fn suppress(c: &Call) -> Result<Vec<Value>> {
@@ -97,17 +127,18 @@ fn suppress(c: &Call) -> Result<Vec<Value>> {
         c.inputs.get(at).copied().unwrap_or_else(|| g.scalar(DType::F32, default))
     };
     let pads = c.attrs.flag("pad_to_max_output_size")?;
-    let count = if pads { c.size(2)? } else { c.size(2)?.smaller(g.dim(scores, 0)?) };
+    let most = c.size(2)?;
+ let count = most.smaller(g.dim(scores, 0)?);
     let limits =
         Limits::new(g, count, or(3, c.number("iou_threshold", 0.5)?), or(4, f32::MIN.into()))?;
     let Selection { mut indices, mut scores, count } = match or(5, 0.0) {
         sigma if g.is_number(sigma, 0.0) => limits.select(c, boxes, scores)?,
-        sigma => limits.select_softly(c, boxes, scores, g.convert(sigma, DType::F32)?)?,
+        sigma => limits.select_softly(g, boxes, scores, g.convert(sigma, DType::F32)?)?,
     };
-    if !pads {
-        let used = read_dim(g, count, 0)?;
-        (indices, scores) =
-            (g.slice_axis(indices, 0, 0, &used)?, g.slice_axis(scores, 0, 0, used)?);
+    let used = if pads { limits.count.clone() } else { read_dim(g, count, 0)? };
+    for list in [&mut indices, &mut scores] {
+        let spare = if pads { &most - &used } else { Dim::ZERO };
+        *list = g.pad_axis(g.slice_axis(*list, 0, 0, &used)?, g.scalar(g.dtype(*list), 0.0), 0, 0, spare)?;
     }
     Ok(match c.op {
         "NonMaxSuppressionV5" => vec![indices, g.convert(scores, g.dtype(c.input(1)?))?, count],
@@ -126,7 +157,8 @@ fn suppress_by_class(c: &Call) -> Result<Vec<Value>> {
         ));
     };
     let size = |dim: &Dim| g.size(DType::I32, dim);
-    let limits = Limits::new(g, c.size(2)?.smaller(anchors), overlap, score)?;
+    ensure!(*sets == 1 || sets.may_equal(classes), "there are boxes for {sets} of {classes} classes");
+let limits = Limits::new(g, c.size(2)?.smaller(anchors), overlap, score)?;
     let (lists, each) = (batch * classes, &limits.count);
     let by_class = |x: Value, count: &Dim| g.regroup(g.move_axis(x, 2, 1)?, 0..2, &[batch * count]);
     let (boxes, scores) = (by_class(boxes, sets)?, by_class(scores, classes)?);

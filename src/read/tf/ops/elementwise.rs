@@ -1,7 +1,7 @@
 //! Arithmetic, logic and activations.
 
 use super::Rule::One;
-use super::{Call, Rules};
+use super::{Call, Rules, fractions};
 use crate::compose::{arrays, special};
 use crate::error::{Result, unsupported};
 use crate::graph::{Graph, Value};
@@ -177,6 +177,10 @@ fn cast(c: &Call) -> Result<Value> {
     let (x, dtype) = (c.input(0)?, c.attrs.dtype("DstT")?);
     if c.attrs.flag("Truncate")? && dtype.is_float() && !dtype.holds(c.g.dtype(x)) {
         return Err(unsupported!("floats are narrowed by rounding, not by truncating"));
+    }
+    if c.g.dtype(x) == DType::F64 && matches!(dtype, DType::I32 | DType::I64)
+        && let Some(size) = fractions::truncated(c.g, x) {
+        return Ok(c.g.size(dtype, &size));
     }
     c.g.convert(x, dtype)
 }

@@ -4,6 +4,7 @@ mod audio;
 mod convolution;
 mod detection;
 mod elementwise;
+mod fractions;
 mod indexing;
 mod layers;
 mod quantization;
