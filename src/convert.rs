@@ -60,7 +60,7 @@ pub(crate) fn run_stages(
         }
         Ok::<(), Error>(())
     };
-    run(Stage::Read, &|_, _| Ok(()))?;
+    run(Stage::Read, &|program, _| crate::quantize::recognize(program))?;
 
     run(Stage::Simplify, &crate::simplify::simplify)?;
 
@@ -68,7 +68,10 @@ pub(crate) fn run_stages(
 
     run(Stage::Optimize, &crate::optimize::optimize)?;
 
-    run(Stage::Quantize, &|_, _| Ok(()))?;
+    let calibration = options.calibration.as_deref().map(read::arrays::read_arrays).transpose()?;
+    run(Stage::Quantize, &|program, options| {
+        crate::quantize::quantize(program, calibration.as_deref(), options, progress)
+    })?;
 
     run(Stage::Legalize, &crate::legalize::legalize)?;
 

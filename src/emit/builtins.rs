@@ -45,7 +45,7 @@ impl Scope<'_> {
         if node.op == Op::FullyConnected {
             operator.inputs.resize(3, None);
         }
-        Ok(())
+        self.use_stored_weights(node)
     }
 
     fn operands(&mut self, node: &Node) -> Result<Vec<usize>> {

@@ -41,8 +41,8 @@ impl<'a> Scope<'a> {
         }
         outputs.extend(inputs[outputs.len()..].iter().map(|&carried| self.fresh_like(carried)));
         let options = schema::WhileOptions {
-            cond_subgraph_index: emitter.add(test),
-            body_subgraph_index: emitter.add(turn),
+            cond_subgraph_index: emitter.add(test)?,
+            body_subgraph_index: emitter.add(turn)?,
         };
         self.push(Operation::new(Code::While, options), &inputs, &outputs);
         Ok(())
@@ -55,7 +55,7 @@ impl<'a> Scope<'a> {
         for region in &node.regions {
             let mut branch = self.region("branch", region, &captures, emitter)?;
             branch.give_outputs(&region.results, caller)?;
-            branches.push(emitter.add(branch));
+            branches.push(emitter.add(branch)?);
         }
         let operation = match (&node.op, &branches[..]) {
             (Op::If, &[then_subgraph_index, else_subgraph_index]) => Operation::new(
@@ -84,7 +84,7 @@ impl<'a> Scope<'a> {
         empty.start_map().end_map();
         let options = schema::StableHloCompositeOptions {
             name: Some(name.to_owned()),
-            decomposition_subgraph_index: emitter.add(decomposition),
+            decomposition_subgraph_index: emitter.add(decomposition)?,
             composite_attributes: Some(
                 if attributes.is_empty() { empty.view() } else { attributes }.to_vec(),
             ),

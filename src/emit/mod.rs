@@ -34,6 +34,9 @@ pub fn emit(program: &Program, options: &Options) -> Result<Model> {
         functions.map(|(index, function)| emitter.signature(index, function, initializer));
     let signatures = signatures.collect::<Result<_>>()?;
     let model = Model { subgraphs: emitter.subgraphs, signatures, metadata: Vec::new() };
+    if options.integer_only {
+        quantized::check_integer_only(&model)?;
+    }
     options.runtime_version.map_or(Ok(()), |oldest| check_runtime(&model, oldest))?;
     Ok(model)
 }
@@ -51,7 +54,7 @@ impl Emitter<'_> {
         scope.initialize_variables(initializer);
         scope.nodes(body, self)?;
         scope.give_outputs(&body.results, Caller::Signature)?;
-        let mut graph = scope.finish();
+        let mut graph = scope.finish()?;
         let mut name = |names: &[String], tensors: &[usize]| -> Vec<(String, usize)> {
             for (name, &tensor) in names.iter().zip(tensors) {
                 graph.tensors[tensor].name.clone_from(name);
@@ -64,9 +67,9 @@ impl Emitter<'_> {
         Ok(Signature { key: function.key.clone(), subgraph: index, inputs, outputs })
     }
 
-    fn add(&mut self, scope: Scope) -> i32 {
-        self.subgraphs.push(scope.finish());
-        self.subgraphs.len() as i32 - 1
+    fn add(&mut self, scope: Scope) -> Result<i32> {
+        self.subgraphs.push(scope.finish()?);
+        Ok(self.subgraphs.len() as i32 - 1)
     }
 }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
+use super::quantized::choose_integer_kernels;
 use crate::error::{Location, Refusals, Result, invalid, unsupported};
 use crate::graph::{Block, Graph, Source, Value};
 use crate::options::{Options, Target};
@@ -30,6 +31,8 @@ pub(super) struct Scope<'a> {
     producers: FxHashMap<usize, usize>,
     /// The resource tensor of each variable.
     pub handles: FxHashMap<usize, usize>,
+    /// The quantized tensor behind each dequantized weight that an operator reads directly.
+    pub stored_weights: FxHashMap<Value, usize>,
 }
 
 /// The name of a tensor made at `location`, before the `#` and number that make it unique. The file is
@@ -46,8 +49,8 @@ pub fn label(location: &Location) -> String {
 impl<'a> Scope<'a> {
     pub fn new(g: &'a Graph, options: &'a Options, name: &str) -> Self {
         let graph = Subgraph { name: name.to_owned(), ..Subgraph::default() };
-        let (location, tensors, constants, producers, handles) = Default::default();
-        Self { g, options, graph, location, tensors, constants, producers, handles }
+        let (location, tensors, constants, producers, handles, stored_weights) = Default::default();
+        Self { g, options, graph, location, tensors, constants, producers, handles, stored_weights }
     }
 
     pub fn take_inputs(&mut self, values: &[Value]) -> Result<()> {
@@ -68,9 +71,10 @@ impl<'a> Scope<'a> {
         refusals.finish()
     }
 
-    pub fn finish(mut self) -> Subgraph {
+    pub fn finish(mut self) -> Result<Subgraph> {
         self.graph.prune();
-        self.graph
+        choose_integer_kernels(&mut self.graph, self.options)?;
+        Ok(self.graph)
     }
 
     /// The tensor that holds `value`, for an operator that takes integers as they are.

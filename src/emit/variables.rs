@@ -20,7 +20,7 @@ impl Emitter<'_> {
                 [scope.handle(index, self)?, scope.tensor(g.constant(variable.initial.clone()))?];
             scope.push(Code::AssignVariable, &inputs, &[]);
         }
-        Ok(Some(self.add(scope)))
+        Ok(Some(self.add(scope)?))
     }
 }
 

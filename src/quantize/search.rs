@@ -1,0 +1,142 @@
+//! Finds the fewest ops to keep in higher precision, by measuring plans on the calibration data.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::build::Builder;
+use super::plan::{Ladders, Plan, Precision, activations};
+use super::roles::fused_into;
+use super::samples::Samples;
+use super::weights::{Format, Weights};
+use crate::error::Result;
+use crate::eval::Evaluator;
+use crate::graph::{Node, NodeId};
+use crate::progress::Progress;
+
+/// A search stops as soon as the samples let it, so it does better on them than on other inputs. With
+/// one sample it aims this many decibels higher, and with more, less.
+const MARGIN: f64 = 3.0;
+
+pub struct Search<'a, 'b> {
+    pub builder: &'a mut Builder<'b>,
+    pub ladders: &'a Ladders<'b>,
+    pub samples: &'a Samples,
+    /// Gives an evaluator whose variables have their initial values.
+    pub evaluator: &'a dyn Fn() -> Evaluator,
+    pub progress: &'a dyn Progress,
+}
+
+/// One node's leaving one rung.
+struct Step {
+    node: NodeId,
+    rung: Precision,
+    /// How much it should help, compared with other steps from the same rung.
+    urgency: f64,
+}
+
+impl Search<'_, '_> {
+    /// The signal-to-noise ratio of the worst output, in decibels; `None` if no output depends on a float.
+    pub fn measure(&mut self, plan: &Plan) -> Result<Option<f64>> {
+        let (graph, calibration) = (self.builder.build(plan, true)?, self.builder.calibration);
+        let mut evaluator = (self.evaluator)();
+        let mut powers = vec![(0.0, 0.0); calibration.probes.len()];
+        self.progress.start("measuring", calibration.answers.len() as u64);
+        for (index, answers) in &calibration.answers {
+            let results = evaluator.run(&graph, &self.samples.get(*index)?)?;
+            for (want, got, (signal, noise)) in itertools::izip!(answers, results, &mut powers) {
+                let Some(want) = want else { continue };
+                let got = got.to_f64s().into_iter().chain(std::iter::repeat(0.0));
+                for (want, got) in
+                    want.to_f64s().into_iter().zip(got).filter(|pair| pair.0.abs() < 1e30)
+                {
+                    *signal += want * want;
+                    *noise += if got.is_nan() { f64::INFINITY } else { (got - want).powi(2) };
+                }
+            }
+            self.progress.advance(1);
+        }
+        let decibels = |(signal, noise): (f64, f64)| {
+            if noise == 0.0 { f64::INFINITY } else { 10.0 * libm::log10(signal / noise) }
+        };
+        Ok(powers.into_iter().map(decibels).min_by(f64::total_cmp))
+    }
+
+    /// The plan that reaches `least` decibels in the fewest steps, and what it reaches.
+    pub fn raise(&mut self, least: f64) -> Result<(Plan, Option<f64>)> {
+        let aim = least + MARGIN / (self.builder.calibration.answers.len() as f64).sqrt();
+        let steps = self.steps()?;
+        let plan_after = |count: usize| {
+            self.ladders.plan(&steps[..count].iter().map(|step| (step.node, step.rung)).collect())
+        };
+        // The ops around a value are equally urgent, and it is spared only if they all go up.
+        let runs = steps.chunk_by(|a, b| (a.rung, a.urgency) == (b.rung, b.urgency));
+        let stops = runs
+            .scan(0, |count, run| Some(*count + run.len()).inspect(|sum| *count = *sum))
+            .collect_vec();
+        let ends_rung = |&stop: &usize| {
+            steps.get(stops[stop]).is_none_or(|next| next.rung != steps[stops[stop] - 1].rung)
+        };
+        let mut rung_ends = (0..stops.len()).filter(ends_rung);
+
+        // Whole rungs are tried until one is enough, and then that one is halved.
+        let (mut failing, mut passing, mut best) = (0, None, (Plan::default(), None));
+        while let Some(stop) = match passing {
+            None => rung_ends.next(),
+            Some(passing) => (failing < passing).then_some((failing + passing) / 2),
+        } {
+            let plan = plan_after(stops[stop]);
+            let reached = self.measure(&plan)?;
+            if super::knob("LOG", 0.0) > 0.0 {
+                eprintln!(
+                    "{} of {} {:?}: {reached:?}",
+                    stops[stop],
+                    steps.len(),
+                    steps[stops[stop] - 1].rung
+                );
+            }
+            let passes = reached.is_none_or(|reached| reached >= aim);
+            if passes || passing.is_none() {
+                best = (plan, reached);
+            }
+            if passes { passing = Some(stop) } else { failing = stop + 1 }
+        }
+        Ok(best)
+    }
+
+    /// All ops leave one rung before any leaves the next, since the lower steps cost less.
+    fn steps(&mut self) -> Result<Vec<Step>> {
+        let (g, grids) = (self.builder.old, self.builder.grids);
+        let kernel = |node: &Node| fused_into(g, node).unwrap_or(node).id;
+        let nodes = self.ladders.rungs.iter().map(|rungs| rungs.0).collect_vec();
+        let unrounded: rustc_hash::FxHashSet<_> =
+            nodes.iter().filter_map(|node| Some(fused_into(g, node)?.output())).collect();
+        let mut noises = FxHashMap::<NodeId, f64>::default();
+        for &node in &nodes {
+            let rounded = activations(g, node).filter(|value| !unrounded.contains(value));
+            let noise = noises.entry(kernel(node)).or_default();
+            *noise = rounded.map(|value| grids.noise(value)).fold(*noise, f64::max);
+        }
+        let mut steps = Vec::new();
+        for &(node, ref rungs) in &self.ladders.rungs {
+            let weights = Weights::of(g, node);
+            let size = weights.as_ref().map_or(1, |weights| weights.data.len()) as f64;
+            for &rung in rungs {
+                let mut noise_per_weight = |format| -> Result<f64> {
+                    let stored =
+                        weights.as_ref().map(|weights| self.builder.stored(node, weights, format));
+                    Ok(stored.transpose()?.flatten().map_or(0.0, |stored| stored.noise) / size)
+                };
+                let urgency = match rung {
+                    Precision::Integer => noises[&kernel(node)],
+                    Precision::Dynamic => grids.noise(node.inputs[0]),
+                    Precision::Int4 => noise_per_weight(Format::Int4)?,
+                    Precision::Int8Weights => noise_per_weight(Format::Int8)?,
+                    Precision::HalfWeights | Precision::Float => 1.0 / size,
+                };
+                steps.push(Step { node: node.id, rung, urgency });
+            }
+        }
+        steps.sort_by(|a, b| a.rung.cmp(&b.rung).then(b.urgency.total_cmp(&a.urgency)));
+        Ok(steps)
+    }
+}
