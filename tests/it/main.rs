@@ -17,6 +17,7 @@ mod quantize;
 mod simplify;
 mod stages;
 mod tf;
+mod tflite_input;
 mod torch;
 mod verify;
 mod write;

@@ -1,4 +1,5 @@
 //! Random graphs, converted for each target and run on LiteRT, against the evaluator on the graph as built.
+//! Each file is also read back, and that graph held to the same answers.
 //!
 //! `DIFFERENTIAL_COUNT` sets how many graphs are tried, and `DIFFERENTIAL_SEED` the seed of the first.
 
@@ -164,7 +165,16 @@ fn try_recipe(recipe: &Recipe, flags: &str) -> Result<(), Fault> {
             return Err(fault("wrong", why));
         }
     }
-    Ok(())
+    let unread = |why: String| Fault {
+        kind: "read back wrong",
+        detail: format!("{why}\n{}", converted.model),
+    };
+    let again = Case::new(&converted.bytes).program().map_err(|error| unread(error.to_string()))?;
+    trials.iter().try_for_each(|trial| {
+        let got = eval::run(&again.functions[0].graph, &trial.inputs)
+            .map_err(|error| unread(error.to_string()))?;
+        trial.fault(&graph, &got).map(unread).map_or(Ok(()), Err)
+    })
 }
 
 /// Shrinks the graph while it fails in the same way, and finds the rewrites that the failure needs.
