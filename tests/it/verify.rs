@@ -1,1 +1,258 @@
-//! The verify command, and .tflite files as input.
+//! `verify` and `--verify`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use hlo2tflite::eval::random_tensor;
+use hlo2tflite::tflite::{self, Model};
+use hlo2tflite::write;
+use itertools::Itertools;
+use tempfile::TempDir;
+
+use crate::common::*;
+
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let script = "import ai_edge_litert as package; print(package.__path__[0])";
+    let package = Outcome::of(python().args(["-c", script])).succeeds().text();
+    Path::new(package.trim()).join(format!("libLiteRt.{}", std::env::consts::DLL_EXTENSION))
+});
+
+fn weights(seed: u64, shape: &[usize]) -> String {
+    let normal = random_tensor(&mut fastrand::Rng::with_seed(seed), DType::F32, shape).to_f64s();
+    let scaled = Tensor::from_f64s(DType::F32, shape, normal.iter().map(|number| number / 8.0));
+    let digits = const_hex::encode(scaled.bytes());
+    format!("stablehlo.constant dense<\"0x{digits}\"> : tensor<{}xf32>", shape.iter().join("x"))
+}
+
+/// Three dense layers, on lines 5, 7 and 9.
+fn network(batch: &str) -> String {
+    let [a, b, c] = [[32, 64], [64, 48], [48, 40]].map(|shape| weights(shape[0] as u64, &shape));
+    let rows = |size: usize| format!("tensor<{batch}x{size}xf32>");
+    let (x, first, second, y) = (rows(32), rows(64), rows(48), rows(40));
+    format!(
+        "func.func @main(%x: {x}) -> {y} {{
+  %a = {a}
+  %b = {b}
+  %c = {c}
+  %0 = stablehlo.dot %x, %a : ({x}, tensor<32x64xf32>) -> {first}
+  %1 = stablehlo.tanh %0 : {first}
+  %2 = stablehlo.dot %1, %b : ({first}, tensor<64x48xf32>) -> {second}
+  %3 = stablehlo.tanh %2 : {second}
+  %4 = stablehlo.dot %3, %c : ({second}, tensor<48x40xf32>) -> {y}
+  return %4 : {y}
+}}"
+    )
+}
+
+/// A folder with `m.mlir`, and `m.tflite` made from it.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new(source: &str, flags: &str) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.write("m.mlir", source);
+        folder.run(&format!("m.mlir m.tflite {flags}")).succeeds();
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn run(&self, arguments: &str) -> Outcome {
+        hlo2tflite_in(&self.0, arguments)
+    }
+
+    /// With the evaluator, and with LiteRT.
+    fn verify(&self, flags: &str) -> [Outcome; 2] {
+        [Path::new("built-in"), &LIBRARY].map(|runtime| {
+            let arguments =
+                ["verify", "m.mlir", "m.tflite"].into_iter().chain(flags.split_whitespace());
+            Outcome::of(
+                hlo2tflite().current_dir(&self.0).args(arguments).arg("--runtime").arg(runtime),
+            )
+        })
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Model)) {
+        let mut model =
+            tflite::parse(&fs::read(self.0.path().join("m.tflite")).unwrap().into()).unwrap();
+        change(&mut model);
+        self.write("m.tflite", write::to_bytes(&model).unwrap());
+    }
+
+    /// Changes the bytes of the weights of the second layer.
+    fn edit_weights(&self, change: impl FnOnce(&mut [u8])) {
+        self.edit(|model| {
+            let mut constants =
+                model.subgraphs[0].tensors.iter_mut().filter_map(|tensor| tensor.data.as_mut());
+            let data = constants.find(|data| data.len() == 64 * 48).unwrap();
+            let mut bytes = data.load().unwrap().bytes().to_vec();
+            change(&mut bytes);
+            *data = Tensor::from_bytes(data.dtype(), data.shape(), bytes.into()).unwrap().into();
+        });
+    }
+}
+
+#[test]
+fn a_right_model_passes_and_the_report_names_the_runtime() {
+    for (batch, flags) in [("4", ""), ("?", ""), ("?", "--input-shape 0=3,32")] {
+        let [built_in, real] =
+            Folder::new(&network(batch), flags).verify("").map(|outcome| outcome.succeeds().text());
+        assert!(
+            built_in.starts_with("ran on the built-in evaluator, with 1 seeded sample\nok "),
+            "{built_in}"
+        );
+        assert!(real.starts_with("ran on LiteRT (") && real.contains("SNR 1"), "{real}");
+    }
+}
+
+#[test]
+fn one_changed_weight_is_traced_to_its_line() {
+    let folder = Folder::new(&network("4"), "");
+    folder.edit_weights(|bytes| bytes[400..404].copy_from_slice(&0.9f32.to_le_bytes()));
+    for outcome in folder.verify("") {
+        assert!(outcome.text().contains("WRONG"));
+        outcome.exits(1, "the first op that diverges is the FULLY_CONNECTED").exits(1, "m.mlir:7");
+    }
+    assert!(folder.verify("--pass-snr 10").iter().all(|outcome| outcome.status == Some(0)));
+}
+
+#[test]
+fn quantized_models_pass_until_their_weights_are_overwritten() {
+    for mode in ["fp16", "dynamic-int8", "int4"] {
+        let folder = Folder::new(&network("4"), &format!("--quantize {mode}"));
+        folder.verify("").into_iter().for_each(|outcome| _ = outcome.succeeds());
+        folder.edit_weights(|bytes| bytes.rotate_left(1000));
+        folder.verify("").into_iter().for_each(|outcome| _ = outcome.exits(1, "m.mlir:7"));
+    }
+}
+
+#[test]
+fn given_samples_are_used_and_integer_interfaces_are_scaled() {
+    let folder = Folder::new(&network("1"), "");
+    let script = "import numpy as np; np.savez('s.npz', np.random.default_rng(0).normal(size=(9, 1, 32)).astype('f4') / 9)";
+    Outcome::of(python().current_dir(&folder.0).args(["-c", script])).succeeds();
+    folder.run("m.mlir m.tflite --quantize int8 --io-type int8 --calibration s.npz --verify --runtime built-in").exits(0, "with 9 given samples");
+    for outcome in folder.verify("--samples s.npz") {
+        assert!(outcome.succeeds().text().contains("with 9 given samples"));
+    }
+}
+
+#[test]
+fn the_flag_verifies_what_was_just_written() {
+    let folder = Folder::new(&network("2"), "");
+    folder
+        .run("m.mlir m.tflite --verify --runtime built-in")
+        .exits(0, "ran on the built-in evaluator");
+    folder
+        .run("m.mlir m.tflite --verify --quantize fp16 --pass-snr 100")
+        .exits(1, "does not match");
+    folder.run("m.mlir - --verify").exits(2, "must be files");
+    folder.run("m.mlir m.tflite --seed 1").exits(2, "--verify");
+}
+
+const TWO_OUTPUTS: &str = "
+func.func @main(%a: tensor<1x2x3x4xf32>, %b: tensor<64xi32>) -> (tensor<1x2x3x4xf32>, tensor<64xi32>) {
+  %0 = stablehlo.sqrt %a : tensor<1x2x3x4xf32>
+  %1 = stablehlo.add %b, %b : tensor<64xi32>
+  return %0, %1 : tensor<1x2x3x4xf32>, tensor<64xi32>
+}";
+
+#[test]
+fn tensors_are_paired_by_name_and_integers_must_be_equal() {
+    let folder = Folder::new(TWO_OUTPUTS, "");
+    folder.edit(|model| {
+        model.subgraphs[0].inputs.reverse();
+        model.subgraphs[0].outputs.reverse();
+    });
+    folder.verify("").into_iter().for_each(|outcome| _ = outcome.succeeds());
+    folder.write("m.mlir", TWO_OUTPUTS.replace("stablehlo.add", "stablehlo.multiply"));
+    for outcome in folder.verify("") {
+        assert!(outcome.exits(1, "m.mlir:4").text().contains("of 64 values differ"));
+    }
+}
+
+#[test]
+fn another_interface_is_explained() {
+    let folder = Folder::new(TWO_OUTPUTS, "--channels-last");
+    folder.run("verify m.mlir m.tflite").exits(1, "has the shape [1,3,4,2] in the model");
+    folder.run("verify m.mlir m.tflite --channels-last").succeeds();
+    folder.write("m.mlir", network("1"));
+    folder.run("verify m.mlir m.tflite").exits(1, "the model has 2 inputs, and the source 1");
+    folder.run("verify m.mlir m.mlir").exits(1, "not a .tflite file");
+}
+
+#[test]
+fn a_source_that_gives_only_nan_proves_nothing() {
+    let source = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = stablehlo.exponential %x : tensor<4xf32>
+      %1 = stablehlo.negate %0 : tensor<4xf32>
+      %2 = stablehlo.log %1 : tensor<4xf32>
+      return %2 : tensor<4xf32>
+    }";
+    Folder::new(source, "")
+        .run("verify m.mlir m.tflite")
+        .exits(1, "only NaN")
+        .exits(1, "--samples");
+}
+
+#[test]
+fn a_runtime_that_fails_is_an_error_of_its_own() {
+    let folder = Folder::new(&network("1"), "");
+    folder.run("verify m.mlir m.tflite --runtime missing.so").exits(1, "cannot read missing.so");
+    folder.run("verify m.mlir m.tflite --runtime m.mlir").exits(1, "LiteRT did not run the model");
+    folder.edit(|model| {
+        model.subgraphs[0].operators[1].operation = tflite::Operation::custom("Mine", Vec::new())
+    });
+    let [built_in, real] = folder.verify("");
+    built_in.exits(1, "cannot run Mine");
+    real.exits(1, "LiteRT did not run the model");
+}
+
+#[test]
+fn the_library_of_the_active_environment_is_found() {
+    let prefix = LIBRARY
+        .ancestors()
+        .find(|folder| folder.ends_with("lib") || folder.ends_with("Lib"))
+        .unwrap()
+        .parent()
+        .unwrap();
+    let folder = Folder::new(&network("1"), "");
+    let run = |prefix: &Path| {
+        let mut command = hlo2tflite();
+        command
+            .current_dir(&folder.0)
+            .args(["verify", "m.mlir", "m.tflite"])
+            .env("VIRTUAL_ENV", prefix);
+        Outcome::of(command.env("PATH", "").env_remove("CONDA_PREFIX")).succeeds().text()
+    };
+    assert!(run(prefix).starts_with("ran on LiteRT"));
+    assert!(run(folder.0.path()).starts_with("ran on the built-in evaluator"));
+}
+
+#[test]
+fn loops_and_branches_on_dynamic_shapes_are_followed() {
+    let source = "func.func @main(%x: tensor<?xf32>, %n: tensor<i32>) -> tensor<?xf32> {
+      %one = stablehlo.constant dense<1> : tensor<i32>
+      %six = stablehlo.constant dense<6> : tensor<i32>
+      %0:2 = stablehlo.while(%i = %n, %y = %x) : tensor<i32>, tensor<?xf32>
+      cond {
+        %more = stablehlo.compare LT, %i, %six : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        stablehlo.return %more : tensor<i1>
+      } do {
+        %next = stablehlo.add %i, %one : tensor<i32>
+        %z = \"stablehlo.case\"(%i) ({
+          %sine = stablehlo.sine %y : tensor<?xf32>
+          stablehlo.return %sine : tensor<?xf32>
+        }, {
+          %sum = stablehlo.add %y, %x : tensor<?xf32>
+          stablehlo.return %sum : tensor<?xf32>
+        }) : (tensor<i32>) -> tensor<?xf32>
+        stablehlo.return %next, %z : tensor<i32>, tensor<?xf32>
+      }
+      return %0#1 : tensor<?xf32>
+    }";
+    Folder::new(source, "").verify("").into_iter().for_each(|outcome| _ = outcome.succeeds());
+}
