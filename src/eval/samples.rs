@@ -1,12 +1,14 @@
 //! Seeded inputs for a graph.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use itertools::Itertools;
 
 use super::sizes::Sizes;
 use crate::error::{Result, invalid};
 use crate::graph::{Graph, Node};
-use crate::op::Op;
+use crate::op::{Binary, Op};
 use crate::tensor::{Atom, DType, Dim, Tensor, element_count};
 
 /// Tried in turn for the dynamic sizes, as (on a first axis, on any other).
@@ -27,38 +29,44 @@ pub fn random_tensor(rng: &mut Rng, dtype: DType, shape: &[usize]) -> Tensor {
             Tensor::new(shape, (0..count).map(|_| [normal() as f32, normal() as f32]).collect())
         }
         _ if dtype.is_float() => Tensor::from_f64s(dtype, shape, (0..count).map(|_| normal())),
-        _ if dtype.size() == 1 => integers(rng, dtype, shape, 1 << dtype.bits()),
-        _ => integers(rng, dtype, shape, SMALL_INTEGERS),
+        _ if dtype.size() == 1 => integers(rng, dtype, shape, 0..1 << dtype.bits()),
+        _ => integers(rng, dtype, shape, 0..SMALL_INTEGERS),
     }
 }
 
-fn integers(rng: &mut Rng, dtype: DType, shape: &[usize], limit: usize) -> Tensor {
+fn integers(rng: &mut Rng, dtype: DType, shape: &[usize], range: Range<usize>) -> Tensor {
     Tensor::from_i64s(
         dtype,
         shape,
-        (0..shape.iter().product()).map(|_: usize| rng.i64(0..limit as i64)),
+        (0..shape.iter().product()).map(|_: usize| rng.i64(range.start as i64..range.end as i64)),
     )
 }
 
 /// A tensor for each parameter. Dynamic sizes are small ones that every op accepts, and integers that
-/// index a table stay inside it.
+/// index a table stay inside it, and those that divide are not 0.
 pub fn sample_inputs(graph: &Graph, seed: u64) -> Result<Vec<Tensor>> {
     let nodes = graph.nested_nodes(graph.body());
     let candidates = DYNAMIC_SIZES.map(|choice| chosen_sizes(graph, choice));
     let accepted =
         candidates.iter().find(|sizes| nodes.iter().all(|node| accepts(graph, node, sizes)));
     let sizes = accepted.unwrap_or(&candidates[0]);
-    let (rows, mut rng) = (table_rows(graph, &nodes, sizes), Rng::with_seed(seed));
+    let (hints, mut rng) = (hints(graph, &nodes, sizes), Rng::with_seed(seed));
     let sample = |&param| {
         let ty = sizes.ty(graph.ty(param));
         let shape =
             ty.sizes().ok_or_else(|| invalid!("no sizes were found for {}", graph.ty(param)))?;
         element_count(&shape)?;
-        Ok(match rows[param.index()].filter(|_| ty.dtype.is_int() && ty.dtype.size() > 1) {
-            // Room for an offset on the way, such as the one of position embeddings.
-            Some(rows @ 16..) => integers(&mut rng, ty.dtype, &shape, rows / 2),
-            Some(rows) => integers(&mut rng, ty.dtype, &shape, rows.max(1)),
-            None => random_tensor(&mut rng, ty.dtype, &shape),
+        let Hint { rows, divides } = hints[param.index()];
+        // A long table leaves room for an offset on the way, such as the one of position embeddings.
+        let limit = rows.map_or(SMALL_INTEGERS, |rows| if rows < 16 { rows } else { rows / 2 });
+        Ok(match ty.dtype.is_int() && (divides || rows.is_some() && ty.dtype.size() > 1) {
+            true => integers(
+                &mut rng,
+                ty.dtype,
+                &shape,
+                divides.into()..limit.max(1 + usize::from(divides)),
+            ),
+            false => random_tensor(&mut rng, ty.dtype, &shape),
         })
     };
     graph.body().params.iter().map(sample).collect()
@@ -84,29 +92,53 @@ fn accepts(graph: &Graph, node: &Node, sizes: &Sizes) -> bool {
         && (!node.regions.is_empty() || sizes.fix(&node.op).map_or(true, passes))
 }
 
-/// For each value, the length of the shortest axis that it, or an integer made from it, indexes.
-fn table_rows(graph: &Graph, nodes: &[&Node], sizes: &Sizes) -> Vec<Option<usize>> {
-    let mut rows = vec![None::<usize>; graph.value_count()];
-    for node in nodes.iter().rev() {
-        let (users, limit) = match (&node.op, &node.inputs[..]) {
-            (Op::Take { .. } | Op::Gather { .. } | Op::GatherNd, [table, indices]) => {
-                let axes = match &node.op {
-                    Op::Take { axis, .. } => vec![*axis],
-                    Op::Gather { axes, .. } => axes.indexed.clone(),
-                    _ => {
-                        (0..graph.shape(*indices).last().and_then(Dim::size).unwrap_or(0)).collect()
-                    }
-                };
-                let length = |axis: usize| sizes.substituted(&graph.shape(*table)[axis]).size();
-                (std::slice::from_ref(indices), axes.into_iter().filter_map(length).min())
-            }
-            (_, inputs) => {
-                (inputs, node.outputs.iter().filter_map(|output| rows[output.index()]).min())
-            }
-        };
-        for user in users.iter().filter(|&&user| graph.dtype(user).is_int()) {
-            rows[user.index()] = rows[user.index()].into_iter().chain(limit).min();
+/// What an integer, or one made from it, is used for.
+#[derive(Clone, Copy, Default)]
+struct Hint {
+    /// The length of the shortest axis that it indexes.
+    rows: Option<usize>,
+    divides: bool,
+}
+
+impl Hint {
+    fn and(self, other: Self) -> Self {
+        Self {
+            rows: self.rows.into_iter().chain(other.rows).min(),
+            divides: self.divides || other.divides,
         }
     }
-    rows
+}
+
+/// For each value.
+fn hints(graph: &Graph, nodes: &[&Node], sizes: &Sizes) -> Vec<Hint> {
+    let mut hints = vec![Hint::default(); graph.value_count()];
+    for node in nodes.iter().rev() {
+        let inherited = node
+            .outputs
+            .iter()
+            .map(|output| hints[output.index()])
+            .fold(Hint::default(), Hint::and);
+        for (position, &input) in
+            node.inputs.iter().enumerate().filter(|(_, input)| graph.dtype(**input).is_int())
+        {
+            let indexing = |axes: &[usize]| {
+                let length =
+                    |&axis: &usize| sizes.substituted(&graph.shape(node.inputs[0])[axis]).size();
+                Hint { rows: axes.iter().filter_map(length).min(), divides: false }
+            };
+            let hint = match (&node.op, position) {
+                (Op::Take { axis, .. }, 1) => indexing(&[*axis]),
+                (Op::Gather { axes, .. }, 1) => indexing(&axes.indexed),
+                (Op::GatherNd, 1) => indexing(&Vec::from_iter(
+                    0..graph.shape(input).last().and_then(Dim::size).unwrap_or(0),
+                )),
+                (Op::Binary(Binary::TruncDiv | Binary::FloorDiv | Binary::FloorMod), 1) => {
+                    Hint { rows: None, divides: true }
+                }
+                _ => inherited,
+            };
+            hints[input.index()] = hints[input.index()].and(hint);
+        }
+    }
+    hints
 }
