@@ -7,6 +7,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use super::interface::Port;
 use super::measure::{Difference, Precision};
 use super::{Call, Check};
 use crate::emit::label;
@@ -51,11 +52,6 @@ pub(super) fn find(check: &Check, key: &str, precision: Precision) -> Option<Div
     };
     let lost = lost_nodes(graph, ours.iter().filter(is_known).map(|sketch| sketch.value).collect());
 
-    let labelled = theirs.iter().into_group_map_by(|sketch| label(&source[sketch.node].location));
-    let origins = |node: &Node| {
-        let name = node.location.name.as_deref().and_then(|name| Some(name.rsplit_once('#')?.0));
-        name.and_then(|name| labelled.get(name)).into_iter().flatten()
-    };
     let suspects = ours.iter().filter(|sketch| lost.contains(&sketch.node)).collect_vec();
     // A pad or the like, which conversion put before the culprit, has no counterpart of its size.
     let is_expected = |sketch: &&&Sketch| {
@@ -65,13 +61,24 @@ pub(super) fn find(check: &Check, key: &str, precision: Precision) -> Option<Div
         return Some(Divergence::InRuntime);
     };
     let node = &graph[first.node];
-    let origin = origins(node).next().map(|sketch| source[sketch.node].location.clone());
     let tensor = node.location.name.as_deref().unwrap_or_default().to_owned();
+    let origin = origin(check, call, &tensor).map(|node| node.location.clone());
     Some(Divergence::At {
         operator: operator_name(check, call, &tensor).unwrap_or_else(|| node.op.name()),
         tensor,
         location: origin.unwrap_or_default(),
     })
+}
+
+/// The source's node that a tensor of ours is named after. An output has the output's name instead.
+fn origin<'a>(check: &'a Check, call: &Call, tensor: &str) -> Option<&'a Node> {
+    let (pairing, g) = (&check.pairings[call.pairing], &check.source_function(call).graph);
+    let is_named = |port: &Port| pairing.signature.outputs[port.position].0 == tensor;
+    if let Some(output) = pairing.outputs.iter().position(is_named) {
+        return g.producer(g.body().results[output]);
+    }
+    let (stem, _) = tensor.rsplit_once('#')?;
+    g.nested_nodes(g.body()).into_iter().find(|node| label(&node.location) == stem)
 }
 
 fn operator_name(check: &Check, call: &Call, tensor: &str) -> Option<String> {

@@ -18,6 +18,9 @@ const HOST_MEMORY: c_int = 1;
 const LOCK_TO_READ: c_int = 0;
 const LOCK_TO_WRITE: c_int = 1;
 
+/// Fills the outputs beforehand: the API reports success even where it has left one alone.
+const UNWRITTEN: u8 = 0xa5;
+
 /// XNNPACK reads a little past the end of a tensor.
 const SLACK_BYTES: usize = 64;
 
@@ -78,7 +81,7 @@ pub fn serve(folder: &Path) -> Result<()> {
         )
     })?;
     let session = Session::open(Box::leak(Box::new(library)), job.model.as_encoded_bytes())?;
-    job.calls.iter_mut().try_for_each(|call| session.run(call, folder))?;
+    job.calls.iter_mut().try_for_each(|call| session.run(call, folder, job.copies_outputs))?;
     write_json(&folder.join(REPLY), &job.calls)
 }
 
@@ -172,7 +175,7 @@ impl Session {
         Ok(layouts)
     }
 
-    fn run(&self, call: &mut JobCall, folder: &Path) -> Result<()> {
+    fn run(&self, call: &mut JobCall, folder: &Path, copies_outputs: bool) -> Result<()> {
         let (index, signature) = self.signature(call.signature.as_deref())?;
         let (mut inputs, mut outputs, by_name) = (Vec::new(), Vec::new(), call.signature.is_some());
         for (place, ty) in self.ports(signature, "Input", &call.inputs, by_name)? {
@@ -204,7 +207,11 @@ impl Session {
                 Layout::new(&tensor.shape)
             };
             let room = *rooms.push_mut(cells(&layout.shape()) * tensor.element_bytes);
-            outputs.push(self.buffer(ty.element, layout, room)?);
+            let buffer = *outputs.push_mut(self.buffer(ty.element, layout, room)?);
+            self.locked(buffer, LOCK_TO_WRITE, room, |memory| {
+                memory.fill(UNWRITTEN);
+                Ok(())
+            })?;
         }
         call!(self.library, "RunCompiledModel", self.compiled => Handle, index => usize, inputs.len() => usize,
             inputs.as_mut_ptr() => *mut Handle, outputs.len() => usize, outputs.as_mut_ptr() => *mut Handle);
@@ -220,6 +227,8 @@ impl Session {
                 tensor.shape
             );
             self.locked(buffer, LOCK_TO_READ, bytes, |memory| {
+                let is_written = copies_outputs || memory.iter().any(|&byte| byte != UNWRITTEN);
+                ensure!(is_written, "the output {} was not handed over", tensor.name);
                 write(&folder.join(&tensor.file), memory)
             })?;
         }

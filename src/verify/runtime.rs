@@ -7,11 +7,13 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Answers, Check};
 use crate::error::{Error, Printable, Result, invalid};
 use crate::tensor::{DType, Tensor};
+use crate::tflite::{self, Code, Model, Operator};
 
 /// The most lines of the runtime's log that an error quotes.
 const QUOTED_LINES: usize = 4;
@@ -38,6 +40,8 @@ pub(super) enum Outcome {
 pub(super) struct Job {
     pub library: OsString,
     pub model: OsString,
+    /// Whether the model comes from `with_copied_outputs`.
+    pub copies_outputs: bool,
     pub calls: Vec<JobCall>,
 }
 
@@ -92,11 +96,14 @@ impl Runtime {
         let calls = (0..expected.len())
             .map(|number| job_call(folder, check, number, &expected[number]))
             .try_collect()?;
-        write_json(
-            &folder.join(JOB),
-            &Job { library: library.into(), model: model.into(), calls },
-        )?;
-        spawn(server, folder)?;
+        let mut job =
+            Job { library: library.into(), model: model.into(), copies_outputs: false, calls };
+        if spawn(server, folder, &job).is_err() {
+            let copy = folder.join("model.tflite");
+            write(&copy, &crate::write::to_bytes(&with_copied_outputs(check.model))?)?;
+            (job.model, job.copies_outputs) = (copy.into(), true);
+            spawn(server, folder, &job)?;
+        }
         let replies: Vec<JobCall> = read_json(&folder.join(REPLY))?;
         let answer = |(reply, call): (JobCall, &super::Call)| {
             let ports =
@@ -138,7 +145,39 @@ fn job_call(folder: &Path, check: &Check, number: usize, expected: &[Tensor]) ->
     Ok(JobCall { signature, inputs, outputs: outputs.collect() })
 }
 
-fn spawn(server: &[OsString], folder: &Path) -> Result<()> {
+/// The C API cannot hand over a tensor that its kernel allocates as it runs, but it can a copy of one.
+fn with_copied_outputs(model: &Model) -> Model {
+    let mut model = model.clone();
+    for index in model
+        .signatures
+        .iter()
+        .map(|signature| signature.subgraph)
+        .chain([0])
+        .unique()
+        .collect_vec()
+    {
+        let graph = &mut model.subgraphs[index];
+        let mut copies = FxHashMap::default();
+        for output in graph.outputs.clone().into_iter().unique() {
+            let copy =
+                graph.add_tensor(tflite::Tensor { data: None, ..graph.tensors[output].clone() });
+            graph.operators.push(Operator::new(Code::Bitcast, &[output], &[copy]));
+            copies.insert(output, copy);
+        }
+        let declared = model.signatures.iter_mut().filter(|signature| signature.subgraph == index);
+        for output in declared
+            .flat_map(|signature| &mut signature.outputs)
+            .map(|entry| &mut entry.1)
+            .chain(&mut graph.outputs)
+        {
+            *output = copies.get(output).copied().unwrap_or(*output);
+        }
+    }
+    model
+}
+
+fn spawn(server: &[OsString], folder: &Path, job: &Job) -> Result<()> {
+    write_json(&folder.join(JOB), job)?;
     let (program, arguments) =
         server.split_first().ok_or_else(|| invalid!("no command runs LiteRT"))?;
     let run = Command::new(program).args(arguments).arg(folder).stdin(Stdio::null()).output();

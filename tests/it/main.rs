@@ -7,6 +7,7 @@ mod differential;
 mod docs;
 mod elementwise;
 mod emit;
+mod evaluator;
 mod import;
 mod inputs;
 mod inspect;

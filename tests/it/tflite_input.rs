@@ -228,7 +228,7 @@ fn indexing() {
     check(Code::BatchToSpaceNd, &[floats(&[4, 2, 3, 2]), ints(&[2, 2]), pairs(&[1, 0, 0, 2])], 4);
     check(Code::MatrixDiag, &[x()], 3);
     check(Code::MatrixSetDiag, &[x(), floats(&[3])], 2);
-    check(Code::SegmentSum, &[x(), given(&[0, 0, 2])], 2);
+    check(Code::SegmentSum, &[x(), given(&[0, 0, 1])], 2);
     check(
         Code::Select,
         &[Input(Tensor::from_i64s(DType::Bool, &[3], [1, 0, 1])), x(), weights(&[3, 4])],

@@ -256,3 +256,15 @@ fn loops_and_branches_on_dynamic_shapes_are_followed() {
     }";
     Folder::new(source, "").verify("").into_iter().for_each(|outcome| _ = outcome.succeeds());
 }
+
+#[test]
+fn outputs_whose_shape_depends_on_the_data_come_back_from_litert() {
+    let source = "func.func @main(%x: tensor<9xf32>, %n: tensor<1xi32>) -> tensor<?xf32> {
+      %one = stablehlo.constant dense<1> : tensor<1xi32>
+      %end = stablehlo.constant dense<9> : tensor<1xi32>
+      %0 = stablehlo.real_dynamic_slice %x, %n, %end, %one : (tensor<9xf32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<?xf32>
+      return %0 : tensor<?xf32>
+    }";
+    let [_, real] = Folder::new(source, "").verify("").map(|outcome| outcome.succeeds().text());
+    assert!(real.starts_with("ran on LiteRT") && real.contains("identical"), "{real}");
+}
