@@ -8,7 +8,11 @@ mod idioms;
 mod layers;
 mod primitives;
 
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use fastrand::Rng;
 use generator::{Fate, Recipe};
@@ -26,6 +30,9 @@ const TARGETS: [&str; 3] = ["any", "cpu", "gpu"];
 /// A run stops after this many failures, as they are slow to shrink and often share a cause.
 const MOST_FAILURES: usize = 12;
 
+/// A graph that takes longer has hung the converter.
+const PATIENCE: Duration = Duration::from_secs(240);
+
 const TOLERANCE: f64 = 1e-4;
 
 /// An output may be off by this many times what rounding noise does to it in the evaluator.
@@ -36,16 +43,22 @@ fn random_graphs_match_the_evaluator() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (first, count): (u64, u64) =
         (setting("DIFFERENTIAL_SEED", 0), setting("DIFFERENTIAL_COUNT", 300));
-    let failure = |seed: u64| {
+    let failure = |&seed: &u64| {
         let flags = format!("--target {}", TARGETS[seed as usize % TARGETS.len()]);
-        let fault = try_recipe(&Recipe::new(seed), &flags).err()?;
-        Some(format!(
-            "=== DIFFERENTIAL_SEED={seed} {flags}: {}",
-            report(Recipe::new(seed), &flags, fault)
-        ))
+        let (sender, receiver) = mpsc::channel();
+        let heading = format!("=== DIFFERENTIAL_SEED={seed} {flags}");
+        thread::spawn(move || {
+            let fault = try_recipe(&Recipe::new(seed), &flags).err();
+            sender.send(fault.map(|fault| report(Recipe::new(seed), &flags, fault)))
+        });
+        let failure = receiver.recv_timeout(PATIENCE);
+        let failure =
+            failure.unwrap_or_else(|why| panic!("{heading}: {why}\n{}", Recipe::new(seed).build()));
+        // Written past the harness, so that a long run shows its findings as it goes.
+        failure.map(|failure| writeln!(io::stderr(), "{heading}: {failure}")).is_some()
     };
-    let failures = (first..first + count).filter_map(failure).take(MOST_FAILURES).collect_vec();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let failures = (first..first + count).filter(failure).take(MOST_FAILURES).collect_vec();
+    assert!(failures.is_empty(), "the graphs of seeds {failures:?} fail");
 }
 
 #[test]
