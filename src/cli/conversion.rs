@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use super::console::{self, Console};
 use super::tflite_convert::TfliteConvertFlags;
+use super::verify::VerifyFlags;
 use crate::convert::{check_outputs, files_read, run_stages};
 use crate::error::{Error, Printable, Result};
 use crate::options::Options;
@@ -41,6 +42,9 @@ pub struct Conversion {
     #[command(flatten)]
     options: Options,
 
+    #[command(flatten)]
+    verify: VerifyFlags,
+
     /// Also write a Make rule that lists the files read
     #[arg(long, value_name = "FILE", help_heading = BUILD)]
     depfile: Option<PathBuf>,
@@ -68,7 +72,8 @@ impl Conversion {
     }
 
     pub(super) fn run_on_console(&self) -> Result<()> {
-        let (_, output) = self.paths()?;
+        let (input, output) = self.paths()?;
+        self.verify.check_paths(input, output)?;
         if output == Path::new("-") && io::stdout().is_terminal() {
             return Err(Error::Usage(
                 "a .tflite file is binary: redirect standard output, or name a file".into(),
@@ -86,7 +91,9 @@ impl Conversion {
                 Printable(&name)
             ));
         }
-        Ok(())
+        let mut options = self.options.clone();
+        self.tflite_convert.apply(&mut options)?;
+        self.verify.run(input, output, &options, self.quiet)
     }
 
     /// Writes all the files that were asked for, or none of them. Prints nothing.

@@ -5,10 +5,11 @@ mod conversion;
 mod diagnostics;
 mod inspect;
 mod tflite_convert;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -44,6 +45,11 @@ pub struct Arguments {
 
 #[derive(Subcommand, Debug)]
 enum Command {
+    /// Run a .tflite file and its source on the same inputs, and compare the outputs
+    #[command(after_help = verify::ADVICE)]
+    Verify(Box<verify::Verification>),
+    #[command(name = verify::SERVER, hide = true)]
+    ServeLitert { folder: PathBuf },
     /// Describe a model: signatures, cost by layer, and what delegates leave behind
     Inspect(Box<inspect::Inspect>),
     /// List the operations that can be converted
@@ -70,6 +76,8 @@ impl Arguments {
     fn run(&self) -> Result<()> {
         match &self.command {
             None => self.conversion.run_on_console(),
+            Some(Command::Verify(verification)) => verification.run(),
+            Some(Command::ServeLitert { folder }) => crate::verify::serve(folder),
             Some(Command::Inspect(inspect)) => inspect.run(),
             Some(Command::Ops) => print(crate::supported::page()),
             Some(Command::Completions { shell }) => {
@@ -84,6 +92,8 @@ impl Arguments {
     fn model(&self) -> Option<&Path> {
         match &self.command {
             None => self.conversion.input(),
+            Some(Command::Verify(verification)) => Some(&verification.source),
+            Some(Command::ServeLitert { .. }) => None,
             Some(Command::Inspect(inspect)) => Some(&inspect.file),
             Some(Command::Ops | Command::Completions { .. }) => None,
         }
