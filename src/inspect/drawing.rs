@@ -13,7 +13,7 @@ use super::Layer;
 pub const BOX: (f64, f64) = (170.0, 34.0);
 
 /// Laying out takes time quadratic in the layers and in their arrows.
-pub const MOST_LAYERS: usize = 5000;
+pub const MOST_LAYERS: usize = 3000;
 const MOST_ARROWS_INTO_A_LAYER: usize = 8;
 
 /// An arrow past more layers than this is drawn as a plain curve: a lane for it would widen every row.
@@ -54,7 +54,9 @@ impl Drawing {
             }
         }
         let mut drawing = Self::default();
-        graph.do_it(false, false, false, &mut drawing);
+        // Straightening the arrows would let a deep network drift sideways, out of view.
+        let (debug, keep_order, keep_rows_packed) = (false, false, true);
+        graph.do_it(debug, keep_order, keep_rows_packed, &mut drawing);
         drawing.centres =
             nodes.iter().map(|&node| graph.pos(node).center()).map(|at| (at.x, at.y)).collect();
         for (from, to) in long {

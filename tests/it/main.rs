@@ -4,7 +4,6 @@
 mod cli;
 pub mod common;
 mod differential;
-mod docs;
 mod elementwise;
 mod emit;
 mod evaluator;

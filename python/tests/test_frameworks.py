@@ -1,0 +1,72 @@
+"""Each framework's own answers, from the file that `convert` writes. Run by `tools/test-frameworks`."""
+
+import hlo2tflite
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.frameworks
+X = np.random.default_rng(0).standard_normal((3, 4), np.float32)
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "model.tflite"
+
+
+def test_flax_with_a_symbolic_batch(output, check):
+    import jax
+    from flax import nnx
+
+    model = nnx.Sequential(nnx.Linear(4, 8, rngs=nnx.Rngs(0)), nnx.gelu, nnx.LayerNorm(8, rngs=nnx.Rngs(1)))
+    batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 4"), np.float32)
+    hlo2tflite.convert(lambda x: model(x), batch, output=output)
+    check(output, {"x": X}, model(X))
+
+
+def test_an_exported_keeps_its_unused_inputs(output, check):
+    import jax
+
+    hlo2tflite.convert(jax.export.export(jax.jit(lambda unused, x: x * 2))(X, X), output=output)
+    (signature,) = hlo2tflite.convert(output, output=output.with_name("again.tflite"))["signatures"]
+    first, second = (tensor["name"] for tensor in signature["inputs"])
+    check(output, {first: X + 1, second: X}, X * 2)
+
+
+def test_jax_signatures_share_weights(output, check):
+    table = np.random.default_rng(1).standard_normal((4000, 4), np.float32)
+    import jax.numpy as jnp
+
+    signatures = {"score": (lambda x: x @ table.T, X), "embed": (lambda ids: jnp.asarray(table)[ids], np.int32([1, 7]))}
+    assert hlo2tflite.convert(signatures, output=output)["bytes"] < 1.2 * table.nbytes
+    check(output, {"x": X}, X @ table.T, "score")
+    check(output, {"ids": np.int32([3, 9])}, table[[3, 9]], "embed")
+
+
+def test_keras_with_two_inputs(output, check):
+    import keras
+
+    a, b = keras.Input((4,), name="a"), keras.Input((4,), name="b")
+    model = keras.Model(
+        [a, b], keras.layers.Dense(2)(keras.layers.Dropout(0.5)(keras.layers.BatchNormalization()(a)) - b)
+    )
+    hlo2tflite.convert(model, output=output)
+    check(output, {"a": X, "b": X * X}, model([X, X * X]))
+
+
+def test_tf_functions_share_a_variable(output, check):
+    import tensorflow as tf
+
+    scale = tf.Variable([1.0, 2.0, 3.0, 4.0])
+    hlo2tflite.convert(
+        {"up": tf.function(lambda x: x * scale), "down": tf.function(lambda x: x / scale)}, X, output=output
+    )
+    check(output, {"x": X}, X * scale.numpy(), "up")
+    check(output, {"x": X}, X / scale.numpy(), "down")
+
+
+def test_torch_with_a_gelu(output, check):
+    import torch
+
+    model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.GELU()).eval()
+    hlo2tflite.convert(model, torch.zeros(3, 4), output=output)
+    check(output, {"args_0": X}, model(torch.from_numpy(X)).detach())
