@@ -28,6 +28,12 @@ impl<'a> Console<'a> {
         self.started.elapsed()
     }
 
+    pub fn report(&self, text: &str, is_failure: bool) {
+        if is_failure || !self.quiet {
+            self.bar.suspend(|| say(text));
+        }
+    }
+
     fn shows_bars(&self) -> bool {
         !self.quiet && io::stderr().is_terminal()
     }

@@ -13,7 +13,7 @@ use super::verify::VerifyFlags;
 use crate::convert::{check_outputs, files_read, run_stages};
 use crate::error::{Error, Printable, Result};
 use crate::options::Options;
-use crate::progress::{Progress, Stage};
+use crate::progress::Stage;
 use crate::read;
 use crate::summary::Summary;
 use crate::write::{AtomicFile, Plan};
@@ -91,13 +91,11 @@ impl Conversion {
                 Printable(&name)
             ));
         }
-        let mut options = self.options.clone();
-        self.tflite_convert.apply(&mut options)?;
-        self.verify.run(input, output, &options, self.quiet)
+        Ok(())
     }
 
-    /// Writes all the files that were asked for, or none of them. Prints nothing.
-    pub fn run(&self, progress: &dyn Progress) -> Result<Summary> {
+    /// Writes all the files that were asked for, or none of them.
+    fn run(&self, progress: &Console) -> Result<Summary> {
         let (input, output) = self.paths()?;
         let mut options = self.options.clone();
         self.tflite_convert.apply(&mut options)?;
@@ -115,6 +113,7 @@ impl Conversion {
         let plan = Plan::new(&model)?;
         let summary = Summary::new(&model, plan.size(), program.notes);
         plan.write_to(&mut file, progress)?;
+        self.verify.run(input, &file, &options, progress)?;
         if let Some(file) = &mut c_array {
             let name = file.path().file_stem().unwrap_or_default().to_string_lossy().into_owned();
             plan.write_as_c(file, &name, progress)?;

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use conversion::Conversion;
+use conversion::Conversion;
 pub use diagnostics::render;
 
 use crate::error::{Error, Result};

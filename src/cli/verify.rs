@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
-use super::console::{self, Console};
+use super::console::Console;
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::verify::{self, Report, Runtime, Settings};
+use crate::write::AtomicFile;
 
 /// The hidden command that runs LiteRT in a process of its own.
 pub const SERVER: &str = "serve-litert";
@@ -37,7 +38,7 @@ pub struct Verification {
 #[derive(Args, Debug)]
 #[command(group(clap::ArgGroup::new("verification").args(["samples", "seed", "runtime", "pass_snr"]).multiple(true).requires("verify")))]
 pub struct VerifyFlags {
-    /// Then run the file and its source on the same inputs, and exit 1 if they differ
+    /// Run the model and its source on the same inputs, and write nothing if they differ
     #[arg(long, help_heading = "Verification")]
     verify: bool,
 
@@ -47,7 +48,13 @@ pub struct VerifyFlags {
 
 impl Verification {
     pub fn run(&self) -> Result<()> {
-        let report = check(&self.source, &self.model, &self.options, &self.settings, false)?;
+        let report = check(
+            &self.source,
+            &self.model,
+            &self.options,
+            &self.settings,
+            &Console::new(false, &[]),
+        )?;
         super::print(format!("{report}\n"))?;
         report.verdict()
     }
@@ -67,19 +74,23 @@ impl VerifyFlags {
         }
     }
 
-    pub fn run(&self, input: &Path, output: &Path, options: &Options, quiet: bool) -> Result<()> {
-        if !self.verify {
-            return Ok(());
-        }
+    /// Checks the output before it takes the place of an existing file.
+    pub fn run(
+        &self,
+        input: &Path,
+        output: &AtomicFile,
+        options: &Options,
+        console: &Console,
+    ) -> Result<()> {
+        let Some(draft) = output.draft_path().filter(|_| self.verify) else { return Ok(()) };
         let mut settings = self.settings.clone();
         // A model is quantized for the range of its calibration data, which random inputs may leave.
         if settings.seed.is_none() {
             settings.samples = settings.samples.or_else(|| options.calibration.clone());
         }
-        let report = check(input, output, options, &settings, quiet)?;
-        if !quiet || !report.passed() {
-            console::say(&report.to_string());
-        }
+        settings.model_name = Some(output.path().to_owned());
+        let report = check(input, &draft, options, &settings, console)?;
+        console.report(&report.to_string(), !report.passed());
         report.verdict()
     }
 }
@@ -89,11 +100,11 @@ fn check(
     model: &Path,
     options: &Options,
     settings: &Settings,
-    quiet: bool,
+    console: &Console,
 ) -> Result<Report> {
     let program =
         std::env::current_exe().map_err(|error| Error::io("find", "this program", error))?;
     let runtime =
         Runtime::choose(settings.runtime.as_deref(), vec![program.into(), SERVER.into()])?;
-    verify::verify(source, model, options, settings, &runtime, &Console::new(quiet, &[]))
+    verify::verify(source, model, options, settings, &runtime, console)
 }

@@ -42,7 +42,8 @@ impl Inspection {
         for ((graph, index), layer) in self.heaviest(LAYERS_LISTED) {
             let (percent, bytes) =
                 (100.0 * share(layer.arithmetic, total), DecimalBytes(layer.weight_bytes));
-            let result = layer.outputs.first().and_then(|ty| Some(&ty[ty.find('[')?..])).unwrap_or_default();
+            let result =
+                layer.outputs.first().and_then(|ty| Some(&ty[ty.find('[')?..])).unwrap_or_default();
             let (name, operator) = (text(&layer.name), text(&layer.operator));
             writeln!(
                 page,

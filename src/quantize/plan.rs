@@ -70,7 +70,8 @@ impl<'a> Ladders<'a> {
         // A delegate replaces what is inside a composite.
         let composites = nodes.iter().filter(|node| matches!(node.op, Op::Composite { .. }));
         let hidden = composites.flat_map(|node| g.nested_nodes(&node.regions[0]));
-        let hidden: FxHashSet<NodeId> = hidden.chain(integer_products(g, &nodes)).map(|node| node.id).collect();
+        let hidden: FxHashSet<NodeId> =
+            hidden.chain(integer_products(g, &nodes)).map(|node| node.id).collect();
         for node in nodes.into_iter().filter(|node| !hidden.contains(&node.id)) {
             let mut rungs = weight_precisions(g, node, mode);
             if activation_type(mode).is_some_and(|storage| can_be_integer(g, node, storage, grids))
@@ -144,11 +145,14 @@ impl<'a> Ladders<'a> {
 /// Products of integers that `lower` has put in float, where they are exact.
 fn integer_products<'a>(g: &'a Graph, nodes: &[&'a Node]) -> Vec<&'a Node> {
     let origin = |value: Value| {
-        let earlier = |node: &&Node| node.op.moved_operands().and_then(|_| g.producer(node.inputs[0]));
+        let earlier =
+            |node: &&Node| node.op.moved_operands().and_then(|_| g.producer(node.inputs[0]));
         std::iter::successors(g.producer(value), earlier).take(16).last()
     };
     let is_converted_integer = |&x: &Value| {
-        origin(x).is_some_and(|node| matches!(node.op, Op::Convert(_)) && !g.dtype(node.inputs[0]).is_float())
+        origin(x).is_some_and(|node| {
+            matches!(node.op, Op::Convert(_)) && !g.dtype(node.inputs[0]).is_float()
+        })
     };
     let to_integers = nodes.iter().filter(|node| match node.op {
         Op::Convert(to) => !to.is_float(),

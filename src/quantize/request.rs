@@ -48,7 +48,8 @@ pub fn quantize(
     let storage = activation_type(mode);
     let rules = if storage.is_some() { prepare::FOR_ACTIVATIONS } else { prepare::FOR_WEIGHTS };
     program.each_graph(|graph| graph.apply_rules(rules, &[]))?;
-    let samples = |function| arrays.map(|arrays| Samples::new(function, arrays, "--calibration")).transpose();
+    let samples =
+        |function| arrays.map(|arrays| Samples::new(function, arrays, "--calibration")).transpose();
     let samples: Vec<_> = program.functions.iter().map(samples).try_collect()?;
     let state = Program { variables: program.variables.clone(), ..Program::default() };
     let evaluator = || Evaluator::new(&state);

@@ -17,8 +17,12 @@ pub struct Samples {
 }
 
 impl Samples {
-    pub fn new(function: &Function, arrays: &[(String, Constant)], flag: &'static str) -> Result<Self> {
-let usage = |message: String| Error::Usage(format!("{flag}: {message}"));
+    pub fn new(
+        function: &Function,
+        arrays: &[(String, Constant)],
+        flag: &'static str,
+    ) -> Result<Self> {
+        let usage = |message: String| Error::Usage(format!("{flag}: {message}"));
         let (graph, mut inputs) = (&function.graph, Vec::new());
         for (position, (name, &param)) in
             function.inputs.iter().zip(&graph.body().params).enumerate()

@@ -55,6 +55,10 @@ pub struct Settings {
     /// float16, 12 for 8-bit and 3 for 4-bit models]
     #[arg(long, value_name = "DB", allow_negative_numbers = true, help_heading = HEADING)]
     pub pass_snr: Option<f64>,
+
+    /// What messages call the model, while it is a draft.
+    #[arg(skip)]
+    pub(crate) model_name: Option<PathBuf>,
 }
 
 /// Checks the file `model` against `source`, which is read with the `options` of its conversion.
@@ -68,7 +72,8 @@ pub fn verify(
     runtime: &Runtime,
     progress: &dyn Progress,
 ) -> Result<Report> {
-    let in_model = |error: Error| error.at(&Location::named(files::label(model)));
+    let name = settings.model_name.as_deref().unwrap_or(model);
+    let in_model = |error: Error| error.at(&Location::named(files::label(name)));
     let parsed = tflite::parse(&files::map(model)?).map_err(in_model)?;
     let mut program = read::read(source, options)?;
     if let Some(names) = &options.channels_last {

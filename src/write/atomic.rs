@@ -40,6 +40,12 @@ impl AtomicFile {
         grown.map(|()| Some(file)).map_err(|error| Error::io("write", &self.path, error))
     }
 
+    /// Where any process can read what is written so far. A stream has no such place.
+    pub fn draft_path(&self) -> Option<PathBuf> {
+        let State::Draft { file, name, .. } = &self.state else { return None };
+        name.as_deref().map(Path::to_owned).or_else(|| system::handle(file))
+    }
+
     pub fn commit(self) -> Result<()> {
         self.state.commit().map_err(|error| Error::io("write", self.path, error))
     }
@@ -124,18 +130,20 @@ mod system {
 
     use super::{File, Path, PathBuf, io};
 
-    fn handle(file: &File) -> PathBuf {
-        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    pub fn handle(file: &File) -> Option<PathBuf> {
+        let process = std::fs::canonicalize("/proc/self").ok()?;
+        Some(process.join(format!("fd/{}", file.as_raw_fd()))).filter(|path| path.exists())
     }
 
     pub fn create_unnamed(folder: &Path) -> Option<File> {
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?.into();
-        handle(&file).exists().then_some(file)
+        handle(&file).map(|_| file)
     }
 
     pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        Ok(rustix::fs::linkat(CWD, handle(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+        let handle = handle(file).ok_or(io::ErrorKind::NotFound)?;
+        Ok(rustix::fs::linkat(CWD, handle, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
     }
 
     /// Finds a full disk before any work is done, and spares the writes their block allocation.
@@ -149,7 +157,11 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use super::{File, Path, io};
+    use super::{File, Path, PathBuf, io};
+
+    pub fn handle(_file: &File) -> Option<PathBuf> {
+        None
+    }
 
     pub fn create_unnamed(_folder: &Path) -> Option<File> {
         None

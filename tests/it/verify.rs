@@ -141,14 +141,20 @@ fn given_samples_are_used_and_integer_interfaces_are_scaled() {
 }
 
 #[test]
-fn the_flag_verifies_what_was_just_written() {
+fn the_flag_lets_only_a_matching_model_replace_the_output() {
     let folder = Folder::new(&network("2"), "");
     folder
         .run("m.mlir m.tflite --verify --runtime built-in")
         .exits(0, "ran on the built-in evaluator");
     folder
+        .run(&format!("m.mlir m.tflite --verify --runtime {}", LIBRARY.display()))
+        .exits(0, "ran on LiteRT");
+    let written = || fs::read(folder.0.path().join("m.tflite")).unwrap();
+    let before = written();
+    folder
         .run("m.mlir m.tflite --verify --quantize fp16 --pass-snr 100")
         .exits(1, "does not match");
+    assert_eq!(written(), before);
     folder.run("m.mlir - --verify").exits(2, "must be files");
     folder.run("m.mlir m.tflite --seed 1").exits(2, "--verify");
 }

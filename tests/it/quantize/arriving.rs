@@ -34,7 +34,13 @@ fn a_padded_channels_first_convolution_with_a_bias_is_one_kernel() {
 }
 
 /// `layer` on int8 numbers, all in float arithmetic. The offset is computed for `zero_point`.
-fn spelled_in_float(g: &Graph, x: Value, op: &Op, shape: &[usize], zero_point: f64) -> Result<Vec<Value>> {
+fn spelled_in_float(
+    g: &Graph,
+    x: Value,
+    op: &Op,
+    shape: &[usize],
+    zero_point: f64,
+) -> Result<Vec<Value>> {
     let quantizer = |x, inverse: f64, zero: f64| {
         let steps = g.add(g.op(Unary::Round, &[g.mul(x, inverse)?])?, zero)?;
         g.convert(g.convert(g.clamp(steps, -128.0, 127.0)?, DType::I8)?, DType::F32)
@@ -52,10 +58,14 @@ fn layers_spelled_in_float_become_integer_ones() {
     let axis = WindowAxis { low: 1.into(), high: 1.into(), ..WindowAxis::new(3, 1) };
     let conv = Op::Conv { window: vec![axis; 2], batch_groups: 1 };
     let dot = Op::Dot(DotAxes { batch: vec![], contracted: vec![(3, 0)] });
-    for (op, shape, name) in [(conv, &[4, 3, 3, 32][..], "CONV_2D"), (dot, &[32, 4], "FULLY_CONNECTED")] {
+    for (op, shape, name) in
+        [(conv, &[4, 3, 3, 32][..], "CONV_2D"), (dot, &[32, 4], "FULLY_CONNECTED")]
+    {
         let case = |zero_point| {
             let op = &op;
-            Case::graph(&[f32s(&[1, 6, 6, 32])], move |g, x| spelled_in_float(g, x[0], op, shape, zero_point))
+            Case::graph(&[f32s(&[1, 6, 6, 32])], move |g, x| {
+                spelled_in_float(g, x[0], op, shape, zero_point)
+            })
         };
         assert_eq!(check_within(&case(-3.0), 0.05).ops(), ["QUANTIZE", name, "DEQUANTIZE"]);
         assert_eq!(check_within(&case(4.0), 0.05).count("QUANTIZE"), 0);
@@ -89,10 +99,18 @@ fn weights_alone_are_exact_unless_they_are_marked_hybrid() {
     for (grid, hybrid_type) in grids {
         let case = |hybrid| {
             let grid = Quantization { hybrid, ..grid.clone() };
-            Case::graph(&[f32s(&[8, 64])], move |g, x| dense(g, x[0], stored_weights(g, &[96, 64], grid.clone())?))
+            Case::graph(&[f32s(&[8, 64])], move |g, x| {
+                dense(g, x[0], stored_weights(g, &[96, 64], grid.clone())?)
+            })
         };
-        assert_eq!(operand_types(&case(false).check(), "FULLY_CONNECTED", 1), [TensorType::Float32]);
-        assert_eq!(operand_types(&check_snr(&case(true), 38.0), "FULLY_CONNECTED", 1), [hybrid_type]);
+        assert_eq!(
+            operand_types(&case(false).check(), "FULLY_CONNECTED", 1),
+            [TensorType::Float32]
+        );
+        assert_eq!(
+            operand_types(&check_snr(&case(true), 38.0), "FULLY_CONNECTED", 1),
+            [hybrid_type]
+        );
     }
 }
 
@@ -104,9 +122,14 @@ fn hybrid_convolutions() {
         (depthwise(), [1, 3, 3, 8], 3, "DEPTHWISE_CONV_2D"),
     ] {
         for (granularity, count) in [(Granularity::Tensor, 1), (Granularity::Axis(axis), 8)] {
-            let grid = Quantization { hybrid: true, ..scaled(DType::I8, granularity, count, 0.001) };
+            let grid =
+                Quantization { hybrid: true, ..scaled(DType::I8, granularity, count, 0.001) };
             let case = Case::graph(&[f32s(&[2, 6, 6, 8])], |g, x| {
-                let inputs = [x[0], stored_weights(g, &shape, grid.clone())?, g.constant(normal(1, &[8], 0.1))];
+                let inputs = [
+                    x[0],
+                    stored_weights(g, &shape, grid.clone())?,
+                    g.constant(normal(1, &[8], 0.1)),
+                ];
                 Ok(vec![g.op(op.clone(), &inputs)?])
             });
             assert_eq!(check_snr(&case, 36.0).ops(), [name]);
@@ -118,7 +141,11 @@ fn hybrid_convolutions() {
 fn integer_weights_times_scales_are_a_constant_to_the_delegate() {
     let case = Case::graph(&[f32s(&[8, 64])], |g, x| {
         let stored = g.constant(random_tensor(&mut Rng::with_seed(1), DType::I8, &[96, 64]));
-        let scales = g.constant(Tensor::from_f64s(DType::F32, &[96, 1], (1..=96).map(|n| f64::from(n) * 1e-4)));
+        let scales = g.constant(Tensor::from_f64s(
+            DType::F32,
+            &[96, 1],
+            (1..=96).map(|n| f64::from(n) * 1e-4),
+        ));
         dense(g, x[0], g.mul(g.convert(stored, DType::F32)?, scales)?)
     });
     assert_eq!(case.check().ops(), ["DEQUANTIZE", "FULLY_CONNECTED"]);
@@ -161,9 +188,13 @@ fn moved_integers_keep_their_grid_and_may_be_the_interface() {
 #[test]
 fn a_scale_after_a_quantized_layer_goes_into_its_grid() {
     let case = Case::graph(&[f32s(&[8, 64])], |g, x| {
-        let grid = Quantization { range: (-127, 127), ..scaled(DType::I8, Granularity::Axis(0), 96, 0.001) };
+        let grid = Quantization {
+            range: (-127, 127),
+            ..scaled(DType::I8, Granularity::Axis(0), 96, 0.001)
+        };
         let y = dense(g, rounded(g, x[0], int8(0.03, 2))?, stored_weights(g, &[96, 64], grid)?)?[0];
-        let y = g.add(g.mul(y, g.constant(normal(2, &[96], 1.0)))?, g.constant(normal(3, &[96], 1.0)))?;
+        let y =
+            g.add(g.mul(y, g.constant(normal(2, &[96], 1.0)))?, g.constant(normal(3, &[96], 1.0)))?;
         Ok(vec![rounded(g, y, int8(0.05, 0))?])
     });
     assert_eq!(check_within(&case, 0.05).ops(), ["QUANTIZE", "FULLY_CONNECTED", "DEQUANTIZE"]);

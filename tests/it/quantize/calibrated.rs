@@ -14,10 +14,19 @@ fn npz(arrays: &[(&str, Tensor)]) -> NamedTempFile {
     for (name, array) in arrays {
         let kind = if array.dtype().is_float() { 'f' } else { 'i' };
         let sizes: String = array.shape().iter().map(|size| format!("{size},")).collect();
-        let header = format!("{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({sizes})}}\n", array.dtype().size());
-        archive.start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default()).unwrap();
+        let header = format!(
+            "{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({sizes})}}\n",
+            array.dtype().size()
+        );
+        archive
+            .start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())
+            .unwrap();
         let length = (header.len() as u16).to_le_bytes();
-        archive.write_all(&[b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), array.bytes()].concat()).unwrap();
+        archive
+            .write_all(
+                &[b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), array.bytes()].concat(),
+            )
+            .unwrap();
     }
     archive.finish().unwrap()
 }
@@ -32,17 +41,27 @@ fn reported_snr(converted: &Converted) -> f64 {
 }
 
 fn cnn(batch: Dim) -> Case<'static> {
-    Case::graph(&[Type::new(DType::F32, [batch.clone(), 8.into(), 8.into(), 3.into()])], move |g, x| {
-        let x = g.op(Unary::Relu, &[layer(g, conv(), x[0], &[16, 3, 3, 3])?])?;
-        let pool = Op::Pool2d { reduction: Reduction::Max, size: [2, 2], stride: [2, 2], padding: Padding::Valid };
-        let x = g.op(pool, &[x])?;
-        let y = g.op(Unary::Relu6, &[layer(g, depthwise(), x, &[1, 3, 3, 16])?])?;
-        let y = g.add(x, layer(g, conv(), y, &[16, 1, 1, 16])?)?;
-        let gate = g.logistic(g.reduce(Reduction::Mean, y, &[1, 2])?)?;
-        let both = g.concat(&[g.mul(y, gate)?, g.op(Unary::HardSwish, &[x])?], 3)?;
-        let flat = g.reshape(both, [batch.clone(), 512.into()])?;
-        Ok(vec![g.op(Op::Softmax { axis: 1 }, &[layer(g, Op::FullyConnected, flat, &[10, 512])?])?])
-    })
+    Case::graph(
+        &[Type::new(DType::F32, [batch.clone(), 8.into(), 8.into(), 3.into()])],
+        move |g, x| {
+            let x = g.op(Unary::Relu, &[layer(g, conv(), x[0], &[16, 3, 3, 3])?])?;
+            let pool = Op::Pool2d {
+                reduction: Reduction::Max,
+                size: [2, 2],
+                stride: [2, 2],
+                padding: Padding::Valid,
+            };
+            let x = g.op(pool, &[x])?;
+            let y = g.op(Unary::Relu6, &[layer(g, depthwise(), x, &[1, 3, 3, 16])?])?;
+            let y = g.add(x, layer(g, conv(), y, &[16, 1, 1, 16])?)?;
+            let gate = g.logistic(g.reduce(Reduction::Mean, y, &[1, 2])?)?;
+            let both = g.concat(&[g.mul(y, gate)?, g.op(Unary::HardSwish, &[x])?], 3)?;
+            let flat = g.reshape(both, [batch.clone(), 512.into()])?;
+            Ok(vec![
+                g.op(Op::Softmax { axis: 1 }, &[layer(g, Op::FullyConnected, flat, &[10, 512])?])?,
+            ])
+        },
+    )
 }
 
 fn images() -> NamedTempFile {
@@ -52,7 +71,9 @@ fn images() -> NamedTempFile {
 #[test]
 fn a_cnn_is_all_integers_and_as_good_as_is_reported() {
     let samples = images();
-    for (mode, storage, least) in [("int8", TensorType::Int8, 24.0), ("int16x8", TensorType::Int16, 32.0)] {
+    for (mode, storage, least) in
+        [("int8", TensorType::Int8, 24.0), ("int16x8", TensorType::Int16, 32.0)]
+    {
         for batch in [Dim::ONE, Dim::at_least(1)] {
             let case = calibrated(cnn(batch), &samples, mode);
             let converted = check_snr(&case, least);
@@ -79,13 +100,17 @@ fn integer_inputs_and_outputs_carry_their_grids() {
         assert_eq!((converted.count("QUANTIZE"), converted.count("DEQUANTIZE")), (conversions, 0));
         let graph = &converted.model.subgraphs[0];
         let [input, output] = [graph.inputs[0], graph.outputs[0]].map(|tensor| {
-            let Some(Affine { scales, zero_points, .. }) = &graph.tensors[tensor].quantization else { panic!() };
+            let Some(Affine { scales, zero_points, .. }) = &graph.tensors[tensor].quantization
+            else {
+                panic!()
+            };
             assert_eq!(graph.tensors[tensor].dtype(), Some(storage));
             Grid { storage, scale: scales[0], zero_point: zero_points[0] }
         });
         let stored = image.to_f64s().into_iter().map(|real| input.store(real as f32));
         let stored = [Tensor::from_i64s(storage, image.shape(), stored)];
-        let want = eval::run(&program.functions[0].graph, std::slice::from_ref(&image)).unwrap()[0].to_f64s();
+        let want = eval::run(&program.functions[0].graph, std::slice::from_ref(&image)).unwrap()[0]
+            .to_f64s();
         for kernels in KERNELS {
             let got = converted.run(kernels, &stored)[0].to_i64s();
             let got: Vec<f64> = got.into_iter().map(|stored| output.real(stored).into()).collect();
@@ -115,7 +140,8 @@ fn rows() -> NamedTempFile {
 fn an_outlier_channel_is_equalised() {
     let samples = rows();
     let reached = |activation| {
-        let case = calibrated(with_outlier(activation), &samples, "int8 --integer-only --min-snr -100");
+        let case =
+            calibrated(with_outlier(activation), &samples, "int8 --integer-only --min-snr -100");
         snr(&case, &case.convert(), &seeded_inputs(&case))
     };
     // A scale passes through the one and not through the other.
@@ -127,14 +153,25 @@ fn an_outlier_channel_is_equalised() {
 fn sensitive_ops_are_kept_in_higher_precision_and_listed() {
     let samples = rows();
     let converted = check_snr(&calibrated(with_outlier(Unary::Abs), &samples, "int8"), 20.0);
-    assert_eq!(operand_types(&converted, "FULLY_CONNECTED", 0), [TensorType::Int8, TensorType::Int8, TensorType::Float32]);
-    assert!(converted.notes.iter().any(|note| note.contains("kept in float: 1 Abs")), "{:?}", converted.notes);
+    assert_eq!(
+        operand_types(&converted, "FULLY_CONNECTED", 0),
+        [TensorType::Int8, TensorType::Int8, TensorType::Float32]
+    );
+    assert!(
+        converted.notes.iter().any(|note| note.contains("kept in float: 1 Abs")),
+        "{:?}",
+        converted.notes
+    );
 
     let refusal = calibrated(with_outlier(Unary::Abs), &samples, "int8 --integer-only").refusal();
     assert!(refusal.contains("under --min-snr 20"), "{refusal}");
     for mode in ["fp16", "dynamic-int8", "int4", "int8", "int16x8"] {
         for least in [30.0, 90.0] {
-            let case = calibrated(with_outlier(Unary::Abs), &samples, &format!("{mode} --min-snr {least}"));
+            let case = calibrated(
+                with_outlier(Unary::Abs),
+                &samples,
+                &format!("{mode} --min-snr {least}"),
+            );
             assert!(reported_snr(&check_snr(&case, least - 1.0)) >= least);
         }
     }
@@ -153,8 +190,9 @@ fn a_bias_makes_up_for_rounding_and_fits_beside_dead_weights() {
         })
     };
     let samples = rows();
-    let [plain, corrected] = [case().flags("--quantize int4"), calibrated(case(), &samples, "int4")]
-        .map(|case| snr(&case, &case.convert(), &seeded_inputs(&case)));
+    let [plain, corrected] =
+        [case().flags("--quantize int4"), calibrated(case(), &samples, "int4")]
+            .map(|case| snr(&case, &case.convert(), &seeded_inputs(&case)));
     assert!(corrected > plain + 8.0, "{corrected} against {plain}");
     check_snr(&calibrated(case(), &samples, "int8 --integer-only"), 30.0);
 }
@@ -162,7 +200,8 @@ fn a_bias_makes_up_for_rounding_and_fits_beside_dead_weights() {
 fn attention(low: f64) -> Case<'static> {
     Case::graph(&[f32s(&[1, 16, 32]), f32s(&[1, 1, 16])], move |g, inputs| {
         let [q, k, v] = [0; 3].map(|_| layer(g, Op::FullyConnected, inputs[0], &[48, 32]));
-        let product = |a, b, transpose_b| g.op(Op::BatchMatMul { transpose_a: false, transpose_b }, &[a, b]);
+        let product =
+            |a, b, transpose_b| g.op(Op::BatchMatMul { transpose_a: false, transpose_b }, &[a, b]);
         let scores = g.mul(product(q?, k?, true)?, 0.15)?;
         let masked = g.add(scores, g.mul(g.sub(1.0, inputs[1])?, low)?)?;
         Ok(vec![product(g.op(Op::Softmax { axis: 2 }, &[masked])?, v?, false)?])
@@ -177,13 +216,17 @@ fn masks_stay_out_of_ranges_even_if_no_sample_uses_them() {
     };
     let inputs = [normal(9, &[1, 16, 32], 1.0), mask(&[1, 1, 16], 5)];
     for (low, used) in [(-1e4, 9), (f32::MIN.into(), 9), (-1e9, 16)] {
-        let samples = npz(&[("x0", normal(1, &[4, 1, 16, 32], 1.0)), ("x1", mask(&[4, 1, 1, 16], used))]);
+        let samples =
+            npz(&[("x0", normal(1, &[4, 1, 16, 32], 1.0)), ("x1", mask(&[4, 1, 1, 16], used))]);
         for flags in ["int8", "int8 --integer-only", "int16x8 --integer-only"] {
             let case = calibrated(attention(low), &samples, flags);
             let converted = case.convert();
             let reached = snr(&case, &converted, &inputs);
             assert!(reached > 20.0, "{flags} with {low}: {reached} dB\n{}", converted.model);
-            assert!(!converted.delegation().left.contains(&"BATCH_MATMUL".into()) || flags.contains("16"));
+            assert!(
+                !converted.delegation().left.contains(&"BATCH_MATMUL".into())
+                    || flags.contains("16")
+            );
         }
     }
 }
@@ -204,7 +247,8 @@ fn an_embedding_a_norm_and_an_argmax_can_be_integers() {
 #[test]
 fn layers_in_a_loop_are_quantized() {
     let case = Case::graph(&[f32s(&[8, 64])], |g, x| {
-        let (types, count) = ([Type::scalar(DType::I32), f32s(&[8, 64])], |n| g.int_scalar(DType::I32, n));
+        let (types, count) =
+            ([Type::scalar(DType::I32), f32s(&[8, 64])], |n| g.int_scalar(DType::I32, n));
         let test = g.region(&types, |s| Ok(vec![g.op(Comparison::Lt, &[s[0], count(40)])?]))?;
         let turn = g.region(&types, |s| {
             let y = g.add(g.mul(layer(g, Op::FullyConnected, s[1], &[64, 64])?, 0.5)?, x[0])?;
@@ -224,8 +268,14 @@ fn samples_that_do_not_fit_are_refused() {
     for (arrays, message) in [
         (vec![("x0", x.clone()), ("mask", mask.clone())], "no array is named x1 or arr_1"),
         (vec![("x0", mask.clone()), ("x1", mask)], "x0 is f32[4"),
-        (vec![("x0", x.clone()), ("x1", normal(1, &[3, 1, 1, 16], 1.0))], "different numbers of samples"),
-        (vec![("x0", normal(1, &[0, 1, 16, 32], 1.0)), ("x1", normal(1, &[0, 1, 1, 16], 1.0))], "no samples"),
+        (
+            vec![("x0", x.clone()), ("x1", normal(1, &[3, 1, 1, 16], 1.0))],
+            "different numbers of samples",
+        ),
+        (
+            vec![("x0", normal(1, &[0, 1, 16, 32], 1.0)), ("x1", normal(1, &[0, 1, 1, 16], 1.0))],
+            "no samples",
+        ),
         (vec![("x0", x), ("x1", nans)], "sample 0 holds a NaN"),
     ] {
         let refusal = calibrated(attention(-1e4), &npz(&arrays), "int8").refusal();

@@ -47,7 +47,12 @@ fn normal(seed: u64, shape: &[usize], size: f64) -> Tensor {
 fn scaled(storage: DType, granularity: Granularity, count: usize, scale: f64) -> Quantization {
     let scales = (0..count).map(|index| scale * (1.0 + (index % 5) as f64 / 4.0));
     let scales = Tensor::from_f64s(DType::F32, &[count], scales);
-    Quantization::new(storage, granularity, scales.into(), Tensor::new(&[count], vec![0; count]).into())
+    Quantization::new(
+        storage,
+        granularity,
+        scales.into(),
+        Tensor::new(&[count], vec![0; count]).into(),
+    )
 }
 
 /// Weights that take every stored value.

@@ -24,8 +24,13 @@ fn each_mode_shrinks_the_file_and_stores_a_shared_table_once() {
         ("int4", 0.17, 16.0, TensorType::Int4),
     ] {
         for length in [12.into(), Dim::at_least(1)] {
-            let converted = check_snr(&language_model(length).flags("--quantize").flags(mode), least);
-            assert!((converted.bytes.len() as f64) < share * float_bytes, "{mode}: {}", converted.bytes.len());
+            let converted =
+                check_snr(&language_model(length).flags("--quantize").flags(mode), least);
+            assert!(
+                (converted.bytes.len() as f64) < share * float_bytes,
+                "{mode}: {}",
+                converted.bytes.len()
+            );
             assert_eq!(operand_types(&converted, "FULLY_CONNECTED", 1), [weights; 2]);
             assert_eq!(converted.count("EMBEDDING_LOOKUP"), usize::from(mode != "fp16"));
         }
@@ -35,7 +40,9 @@ fn each_mode_shrinks_the_file_and_stores_a_shared_table_once() {
 #[test]
 fn searched_int4_scales_beat_those_of_the_largest_weight() {
     let (shape, weights) = ([64, 256], normal(1, &[64, 256], 1.0));
-    let case = Case::graph(&[Type::new(DType::I32, [64])], |g, rows| Ok(vec![g.take(g.constant(weights.clone()), rows[0], 0)?]));
+    let case = Case::graph(&[Type::new(DType::I32, [64])], |g, rows| {
+        Ok(vec![g.take(g.constant(weights.clone()), rows[0], 0)?])
+    });
     let case = case.flags("--quantize int4");
     let reached = snr(&case, &case.convert(), &[Tensor::new(&shape[..1], (0..64).collect())]);
     let reals = weights.to_f64s();
@@ -49,7 +56,8 @@ fn searched_int4_scales_beat_those_of_the_largest_weight() {
 
 #[test]
 fn every_kind_of_layer_is_stored_narrow_and_delegated() {
-    let up = Op::TransposeConv2d { stride: [2, 2], padding: Padding::Same, size: [8.into(), 8.into()] };
+    let up =
+        Op::TransposeConv2d { stride: [2, 2], padding: Padding::Same, size: [8.into(), 8.into()] };
     let case = || {
         Case::graph(&[f32s(&[1, 4, 4, 16])], |g, x| {
             let x = layer(g, conv(), x[0], &[128, 3, 3, 16])?;
@@ -57,13 +65,19 @@ fn every_kind_of_layer_is_stored_narrow_and_delegated() {
             let x = layer(g, up.clone(), x, &[24, 2, 2, 128])?;
             let x = layer(g, Op::FullyConnected, x, &[64, 24])?;
             let others = g.constant(normal(9, &[1, 8, 64, 16], 0.1));
-            Ok(vec![g.op(Op::BatchMatMul { transpose_a: false, transpose_b: false }, &[x, others])?])
+            Ok(vec![
+                g.op(Op::BatchMatMul { transpose_a: false, transpose_b: false }, &[x, others])?,
+            ])
         })
     };
     let float_bytes = case().convert().bytes.len() as f64;
     for (mode, share) in [("fp16", 0.53), ("dynamic-int8", 0.33), ("int4", 0.53)] {
         let converted = check_snr(&case().flags("--quantize").flags(mode), 32.0);
-        assert!((converted.bytes.len() as f64) < share * float_bytes, "{mode}: {}", converted.bytes.len());
+        assert!(
+            (converted.bytes.len() as f64) < share * float_bytes,
+            "{mode}: {}",
+            converted.bytes.len()
+        );
         assert_eq!(converted.delegation().partitions, 1, "{}", converted.model);
     }
 }
@@ -72,7 +86,8 @@ fn every_kind_of_layer_is_stored_narrow_and_delegated() {
 fn half_precision_programs_are_quantized_too() {
     let case = Case::graph(&[f32s(&[4, 64])], |g, x| {
         let half = |x| g.convert(x, DType::BF16);
-        let [weights, bias] = [&[64, 64][..], &[64]].map(|shape| half(g.constant(normal(1, shape, 0.1))));
+        let [weights, bias] =
+            [&[64, 64][..], &[64]].map(|shape| half(g.constant(normal(1, shape, 0.1))));
         Ok(vec![g.convert(g.op(Op::FullyConnected, &[half(x[0])?, weights?, bias?])?, DType::F32)?])
     });
     let converted = check_snr(&case.flags("--quantize dynamic-int8"), 35.0);
@@ -84,8 +99,10 @@ fn constants_that_a_format_cannot_hold_stay_float() {
     let with = |first: f64| {
         let numbers = [first].into_iter().chain(normal(1, &[4095], 1.0).to_f64s());
         let table = Tensor::from_f64s(DType::F32, &[64, 64], numbers);
-        Case::graph(&[Type::new(DType::I32, [2])], move |g, rows| Ok(vec![g.take(g.constant(table.clone()), rows[0], 0)?]))
-            .inputs([Tensor::new(&[2], vec![0, 5])])
+        Case::graph(&[Type::new(DType::I32, [2])], move |g, rows| {
+            Ok(vec![g.take(g.constant(table.clone()), rows[0], 0)?])
+        })
+        .inputs([Tensor::new(&[2], vec![0, 5])])
     };
     with(1e6).flags("--quantize fp16").check();
     with(1e7).flags("--quantize int4").check();

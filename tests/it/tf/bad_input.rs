@@ -16,7 +16,12 @@ fn refuses(nodes: &str, message: &str) {
 /// `y = f0(x)`, where each of `count` functions passes its argument through these callees in turn.
 fn calls(count: usize, callees: impl Fn(usize) -> Vec<usize>) -> String {
     let call = |name: &str, input: &str, callee: usize| {
-        node_body(name, "PartitionedCall", input, &[("f", &format!("func {{ name: 'f{callee}' }}"))])
+        node_body(
+            name,
+            "PartitionedCall",
+            input,
+            &[("f", &format!("func {{ name: 'f{callee}' }}"))],
+        )
     };
     let function = |at: usize| {
         let (mut nodes, mut last) = (String::new(), "x".to_owned());
@@ -24,10 +29,17 @@ fn calls(count: usize, callees: impl Fn(usize) -> Vec<usize>) -> String {
             nodes += &format!("node_def {}", call(&format!("c{step}"), &last, callee));
             last = format!("c{step}:output:0");
         }
-        let signature = format!("name: 'f{at}' input_arg {{ name: 'x' }} output_arg {{ name: 'y' }}");
-        format!("function {{ signature {{ {signature} }} {nodes} ret {{ key: 'y' value: '{last}' }} }}")
+        let signature =
+            format!("name: 'f{at}' input_arg {{ name: 'x' }} output_arg {{ name: 'y' }}");
+        format!(
+            "function {{ signature {{ {signature} }} {nodes} ret {{ key: 'y' value: '{last}' }} }}"
+        )
     };
-    format!("node {} library {{ {} }}", call("y", "x", 0), (0..count).map(function).collect::<String>())
+    format!(
+        "node {} library {{ {} }}",
+        call("y", "x", 0),
+        (0..count).map(function).collect::<String>()
+    )
 }
 
 #[test]
@@ -47,8 +59,14 @@ fn broken_edges() {
 fn runaway_functions() {
     refuses(&calls(2, |at| vec![1 - at]), "the function f0 calls itself");
     refuses(&calls(1, |_| vec![7]), "there is no function named f7");
-    refuses(&calls(1000, |at| Vec::from_iter((at < 999).then_some(at + 1))), "nest more than 64 deep");
-    refuses(&calls(50, |at| if at < 49 { vec![at + 1; 2] } else { vec![] }), "more than 4000000 nodes");
+    refuses(
+        &calls(1000, |at| Vec::from_iter((at < 999).then_some(at + 1))),
+        "nest more than 64 deep",
+    );
+    refuses(
+        &calls(50, |at| if at < 49 { vec![at + 1; 2] } else { vec![] }),
+        "more than 4000000 nodes",
+    );
     let deepest = calls(60, |at| Vec::from_iter((at < 59).then_some(at + 1)));
     Case::new(placeholder("x", &[2]) + &deepest).check();
 }
@@ -66,7 +84,10 @@ fn impossible_tensors() {
 
 #[test]
 fn a_graph_that_is_not_frozen() {
-    refuses(&(node("w", "VariableV2", "", &[]) + &node("y", "Mul", "x w", &[])), "freeze the graph");
+    refuses(
+        &(node("w", "VariableV2", "", &[]) + &node("y", "Mul", "x w", &[])),
+        "freeze the graph",
+    );
 }
 
 #[test]
@@ -107,9 +128,13 @@ fn no_op_panics_on_what_does_not_fit() {
     let (mut random, options) = (fastrand::Rng::with_seed(1), options("--outputs y"));
     for op in read::tf::supported_ops() {
         for round in 0..ROUNDS {
-            let inputs: String = (0..round % 7).flat_map(|_| [random.char('a'..='m'), ' ']).collect();
-            let keys = attrs.iter().flat_map(|(keys, values)| keys.split(' ').map(move |key| (key, values)));
-            let attrs: Vec<_> = keys.map(|(key, values)| (key, values[random.usize(..2)])).collect();
+            let inputs: String =
+                (0..round % 7).flat_map(|_| [random.char('a'..='m'), ' ']).collect();
+            let keys = attrs
+                .iter()
+                .flat_map(|(keys, values)| keys.split(' ').map(move |key| (key, values)));
+            let attrs: Vec<_> =
+                keys.map(|(key, values)| (key, values[random.usize(..2)])).collect();
             let tried = node("y", &op, &inputs, &attrs);
             let read = || read::read_bytes((operands.clone() + &tried).into(), &options).is_ok();
             assert!(catch_unwind(AssertUnwindSafe(read)).is_ok(), "{tried}");

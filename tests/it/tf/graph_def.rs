@@ -36,7 +36,8 @@ fn without_flags_it_says_which_nodes_it_chose() {
 fn flags_order_the_nodes_and_cut_the_graph() {
     let case = Case::new(two_by_two()).flags("--inputs scaled,a:0 --outputs total,scaled");
     let (scaled, a) = (floats(&[1., 2., 3.]), floats(&[10., 20., 30.]));
-    let converted = case.inputs([scaled.clone(), a]).expect([floats(&[11., 22., 33.]), scaled]).check();
+    let converted =
+        case.inputs([scaled.clone(), a]).expect([floats(&[11., 22., 33.]), scaled]).check();
     assert!(converted.notes.is_empty() && converted.count("MUL") == 0);
 }
 
@@ -98,7 +99,9 @@ fn a_custom_op_has_its_attributes_as_options() {
     let text = placeholder("x", &[2]) + &node("mine", "MyOp", "x", &attrs);
     let model = Case::new(text).flags("--allow-custom-ops").convert().model;
     let graph = &model.subgraphs[0];
-    let Options::Custom { name, bytes } = &graph.operators[0].operation.options else { panic!("{model}") };
+    let Options::Custom { name, bytes } = &graph.operators[0].operation.options else {
+        panic!("{model}")
+    };
     let map = flexbuffers::Reader::get_root(&bytes[..]).unwrap().as_map();
     assert_eq!((&name[..], map.len()), ("MyOp", 5));
     assert_eq!((map.idx("rate").as_f32(), map.idx("mode").as_str()), (0.5, "fast"));
@@ -113,7 +116,12 @@ fn a_convolution_between_space_to_batch_and_back_is_dilated() {
     for output in ["dilated_0", "dilated_1"] {
         let case = Case::file("testdata/tensorflow/windows.pb").flags("--outputs").flags(output);
         let converted = case.convert();
-        assert_eq!((converted.count("CONV_2D"), converted.count("TRANSPOSE")), (1, 0), "{}", converted.model);
+        assert_eq!(
+            (converted.count("CONV_2D"), converted.count("TRANSPOSE")),
+            (1, 0),
+            "{}",
+            converted.model
+        );
     }
 }
 
@@ -144,7 +152,9 @@ fn random_numbers_have_their_distribution() {
 
 #[test]
 fn a_long_chain_needs_no_deep_stack() {
-    let link = |at: usize| node(&format!("n{}", at + 1), ["Identity", "Neg"][at % 2], &format!("n{at}"), &[]);
+    let link = |at: usize| {
+        node(&format!("n{}", at + 1), ["Identity", "Neg"][at % 2], &format!("n{at}"), &[])
+    };
     let text = (0..30_002).rev().map(link).collect::<String>() + &placeholder("n0", &[1]);
     Case::new(text).inputs([floats(&[2.])]).expect([floats(&[-2.])]).check();
 }

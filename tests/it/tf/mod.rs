@@ -14,7 +14,8 @@ fn node(name: &str, op: &str, inputs: &str, attrs: &[(&str, &str)]) -> String {
 
 fn node_body(name: &str, op: &str, inputs: &str, attrs: &[(&str, &str)]) -> String {
     let inputs = inputs.split_whitespace().map(|input| format!("input: '{input}'")).join(" ");
-    let attrs = attrs.iter().map(|(key, value)| format!("attr {{ key: '{key}' value {{ {value} }} }}"));
+    let attrs =
+        attrs.iter().map(|(key, value)| format!("attr {{ key: '{key}' value {{ {value} }} }}"));
     format!("{{ name: '{name}' op: '{op}' {inputs} {} }}\n", { attrs }.join(" "))
 }
 

@@ -18,7 +18,9 @@ struct Run {
 
 fn runs(name: &str) -> Vec<Run> {
     let mut runs = BTreeMap::<String, Run>::new();
-    for (path, array) in read_arrays(&project_path(&format!("testdata/tensorflow/{name}.npz"))).unwrap() {
+    for (path, array) in
+        read_arrays(&project_path(&format!("testdata/tensorflow/{name}.npz"))).unwrap()
+    {
         let (number, key, side, name) = path.split('/').map(String::from).collect_tuple().unwrap();
         let run = runs.entry(number).or_insert_with(|| Run { key, ..Run::default() });
         let named = if side == "in" { &mut run.inputs } else { &mut run.outputs };
@@ -30,13 +32,23 @@ fn runs(name: &str) -> Vec<Run> {
 /// The graph as it is, and with the first run's sizes pinned.
 fn check_graph(name: &str) {
     let runs = runs(name);
-    let pin = |(name, x): (&String, &Tensor)| format!("--input-shape {name}={}", x.shape().iter().join(","));
-    for (flags, runs) in [(String::new(), &runs[..]), (runs[0].inputs.iter().map(pin).join(" "), &runs[..1])] {
+    let pin = |(name, x): (&String, &Tensor)| {
+        format!("--input-shape {name}={}", x.shape().iter().join(","))
+    };
+    for (flags, runs) in
+        [(String::new(), &runs[..]), (runs[0].inputs.iter().map(pin).join(" "), &runs[..1])]
+    {
         let check = |outputs: &[&String]| {
-            let nodes = format!("--inputs {} --outputs {}", runs[0].inputs.keys().join(","), outputs.iter().join(","));
-            let case = Case::file(format!("testdata/tensorflow/{name}.pb")).flags(&nodes).flags(&flags);
+            let nodes = format!(
+                "--inputs {} --outputs {}",
+                runs[0].inputs.keys().join(","),
+                outputs.iter().join(",")
+            );
+            let case =
+                Case::file(format!("testdata/tensorflow/{name}.pb")).flags(&nodes).flags(&flags);
             let add = |case: Case<'static>, run: &Run| {
-                case.inputs(run.inputs.values().cloned()).expect(outputs.iter().map(|&y| run.outputs[y].clone()))
+                case.inputs(run.inputs.values().cloned())
+                    .expect(outputs.iter().map(|&y| run.outputs[y].clone()))
             };
             runs.iter().fold(case, add).try_check().map(drop)
         };
@@ -58,8 +70,20 @@ macro_rules! graphs {
     )*};
 }
 
-graphs!(floats, integers, shapes, indexing, reductions, windows, resizes, detection, audio, quantization,
-    functional_control, dataflow_control);
+graphs!(
+    floats,
+    integers,
+    shapes,
+    indexing,
+    reductions,
+    windows,
+    resizes,
+    detection,
+    audio,
+    quantization,
+    functional_control,
+    dataflow_control
+);
 
 /// A signature's inputs and outputs are in the order of their names.
 fn check_saved(name: &str) -> Converted {
@@ -82,7 +106,9 @@ fn an_lstm_carries_a_counter_two_states_and_its_outputs() {
 #[test]
 fn only_assigned_variables_are_state() {
     check_saved("stateful");
-    let count = |flags| Case::file("testdata/tensorflow/stateful").flags(flags).program().unwrap().variables.len();
+    let count = |flags| {
+        Case::file("testdata/tensorflow/stateful").flags(flags).program().unwrap().variables.len()
+    };
     assert_eq!((count(""), count("--signature query")), (2, 0));
 }
 

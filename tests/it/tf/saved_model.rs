@@ -16,7 +16,8 @@ fn refusal(file: &str, damage: impl FnOnce(&Path)) -> String {
     let copy = TempDir::new().unwrap();
     fs::create_dir(copy.path().join("variables")).unwrap();
     for name in ["saved_model.pb", SHARD, INDEX] {
-        fs::copy(project_path("testdata/tensorflow/stateful").join(name), copy.path().join(name)).unwrap();
+        fs::copy(project_path("testdata/tensorflow/stateful").join(name), copy.path().join(name))
+            .unwrap();
     }
     damage(&copy.path().join(file));
     Case::file(copy.path()).refusal()
@@ -65,7 +66,8 @@ fn the_folder_and_its_graph_file_are_one_model() {
 #[test]
 fn signatures_are_chosen_by_key() {
     let case = |flags| Case::file("testdata/tensorflow/stateful").flags(flags);
-    let keys = |flags| Vec::from_iter(case(flags).convert().model.signatures.into_iter().map(|s| s.key));
+    let keys =
+        |flags| Vec::from_iter(case(flags).convert().model.signatures.into_iter().map(|s| s.key));
     assert_eq!(keys(""), ["push", "query"]);
     assert_eq!(keys("--signature query"), ["query"]);
     assert!(case("--signature pop").refusal().ends_with("no signature pop; it has push, query"));
@@ -74,10 +76,14 @@ fn signatures_are_chosen_by_key() {
 #[test]
 fn graphs_are_chosen_by_tags_and_outputs_are_in_natural_order() {
     let meta = |tags: &str, op: &str| {
-        let info = |name: &str| format!("value {{ name: '{name}' dtype: DT_FLOAT tensor_shape {{ {} }} }}", dims(&[2]));
+        let info = |name: &str| {
+            format!("value {{ name: '{name}' dtype: DT_FLOAT tensor_shape {{ {} }} }}", dims(&[2]))
+        };
         let ports = format!(
             "inputs {{ key: 'x' {} }} outputs {{ key: 'y10' {} }} outputs {{ key: 'y9' {} }}",
-            info("x:0"), info("x:0"), info("y:0")
+            info("x:0"),
+            info("x:0"),
+            info("y:0")
         );
         let graph = placeholder("x", &[2]) + &node("y", op, "x", &[]);
         format!(
@@ -85,7 +91,8 @@ fn graphs_are_chosen_by_tags_and_outputs_are_in_natural_order() {
              signature_def {{ key: 'serving_default' value {{ {ports} }} }} }}"
         )
     };
-    let case = |flags| Case::new(meta("'gpu', 'serve'", "Abs") + &meta("'serve'", "Neg")).flags(flags);
+    let case =
+        |flags| Case::new(meta("'gpu', 'serve'", "Abs") + &meta("'serve'", "Neg")).flags(flags);
     let [x, negated] = [[1f32, -2.], [-1., 2.]].map(|values| Tensor::new(&[2], values.to_vec()));
     case("").inputs([x.clone()]).expect([negated, x]).check();
     assert_eq!(case("--tags serve,gpu").convert().count("ABS"), 1);

@@ -60,7 +60,8 @@ impl Limits {
         let is_apart = g.or(g.le(area(g, low, high)?, 0)?, g.ge(self.overlap, 1)?)?;
         let boxes = g.select(is_apart, apart, boxes)?;
 
-        let inputs = [boxes, ranks, g.size(DType::I32, &self.count), above, g.scalar(DType::F32, 0.0)];
+        let inputs =
+            [boxes, ranks, g.size(DType::I32, &self.count), above, g.scalar(DType::F32, 0.0)];
         let types = vec![Type::new(DType::I32, [&self.count]), Type::scalar(DType::I32)];
         let found = c.opaque(Code::NonMaxSuppressionV4, &inputs, types)?;
         let is_used = self.is_used(g, found[1])?;
@@ -70,7 +71,13 @@ impl Limits {
 
     /// Lowers the scores of overlapping boxes, if `sigma` is positive. LiteRT's kernel for this has
     /// the differences above and no way to make up for them, so it is a loop.
-    fn select_softly(&self, g: &Graph, boxes: Value, scores: Value, sigma: Value) -> Result<Selection> {
+    fn select_softly(
+        &self,
+        g: &Graph,
+        boxes: Value,
+        scores: Value,
+        sigma: Value,
+    ) -> Result<Selection> {
         let (low, high) = corners(g, boxes)?;
         let (areas, is_soft) = (area(g, low, high)?, g.gt(sigma, 0)?);
         let decay = g.select(is_soft, g.div(-0.5, sigma)?, 0)?;
@@ -84,17 +91,27 @@ impl Limits {
         let last = g.while_loop(&initial, goes_on, |state| {
             let (count, is_left, scores) = (state[0], state[1], state[2]);
             let candidates = g.select(is_left, scores, f64::NEG_INFINITY)?;
-            let best = g.reshape(g.op(Op::ArgExtreme { axis: 0, greatest: true }, &[candidates])?, [1])?;
+            let best =
+                g.reshape(g.op(Op::ArgExtreme { axis: 0, greatest: true }, &[candidates])?, [1])?;
             let own = |x: Value| g.take(x, best, 0);
             let shared = area(g, g.max(low, own(low)?)?, g.min(high, own(high)?)?)?;
             let union = g.sub(g.add(areas, own(areas)?)?, shared)?;
             let overlap = g.squeeze(g.select(g.gt(shared, 0)?, g.div(shared, union)?, 0)?, &[1])?;
             let lowered = g.mul(scores, g.exp(g.mul(g.square(overlap)?, decay)?)?)?;
             let is_other = g.ne(g.iota(DType::I32, g.shape(scores), 0)?, best)?;
-            let survives = g.and(g.gt(lowered, self.score)?, g.or(is_soft, g.le(overlap, self.overlap)?)?)?;
-            let append = |to: Value, x: Value| g.op(Op::DynamicUpdateSlice, &[to, x, g.reshape(count, [1])?]);
+            let survives =
+                g.and(g.gt(lowered, self.score)?, g.or(is_soft, g.le(overlap, self.overlap)?)?)?;
+            let append = |to: Value, x: Value| {
+                g.op(Op::DynamicUpdateSlice, &[to, x, g.reshape(count, [1])?])
+            };
             let is_left = g.and(is_left, g.and(is_other, survives)?)?;
-            Ok(vec![g.add(count, 1)?, is_left, lowered, append(state[3], best)?, append(state[4], own(scores)?)?])
+            Ok(vec![
+                g.add(count, 1)?,
+                is_left,
+                lowered,
+                append(state[3], best)?,
+                append(state[4], own(scores)?)?,
+            ])
         })?;
         Ok(Selection { indices: last[3], scores: last[4], count: last[0] })
     }
@@ -128,7 +145,7 @@ fn suppress(c: &Call) -> Result<Vec<Value>> {
     };
     let pads = c.attrs.flag("pad_to_max_output_size")?;
     let most = c.size(2)?;
- let count = most.smaller(g.dim(scores, 0)?);
+    let count = most.smaller(g.dim(scores, 0)?);
     let limits =
         Limits::new(g, count, or(3, c.number("iou_threshold", 0.5)?), or(4, f32::MIN.into()))?;
     let Selection { mut indices, mut scores, count } = match or(5, 0.0) {
@@ -138,7 +155,13 @@ fn suppress(c: &Call) -> Result<Vec<Value>> {
     let used = if pads { limits.count.clone() } else { read_dim(g, count, 0)? };
     for list in [&mut indices, &mut scores] {
         let spare = if pads { &most - &used } else { Dim::ZERO };
-        *list = g.pad_axis(g.slice_axis(*list, 0, 0, &used)?, g.scalar(g.dtype(*list), 0.0), 0, 0, spare)?;
+        *list = g.pad_axis(
+            g.slice_axis(*list, 0, 0, &used)?,
+            g.scalar(g.dtype(*list), 0.0),
+            0,
+            0,
+            spare,
+        )?;
     }
     Ok(match c.op {
         "NonMaxSuppressionV5" => vec![indices, g.convert(scores, g.dtype(c.input(1)?))?, count],
@@ -157,8 +180,11 @@ fn suppress_by_class(c: &Call) -> Result<Vec<Value>> {
         ));
     };
     let size = |dim: &Dim| g.size(DType::I32, dim);
-    ensure!(*sets == 1 || sets.may_equal(classes), "there are boxes for {sets} of {classes} classes");
-let limits = Limits::new(g, c.size(2)?.smaller(anchors), overlap, score)?;
+    ensure!(
+        *sets == 1 || sets.may_equal(classes),
+        "there are boxes for {sets} of {classes} classes"
+    );
+    let limits = Limits::new(g, c.size(2)?.smaller(anchors), overlap, score)?;
     let (lists, each) = (batch * classes, &limits.count);
     let by_class = |x: Value, count: &Dim| g.regroup(g.move_axis(x, 2, 1)?, 0..2, &[batch * count]);
     let (boxes, scores) = (by_class(boxes, sets)?, by_class(scores, classes)?);

@@ -178,8 +178,10 @@ fn cast(c: &Call) -> Result<Value> {
     if c.attrs.flag("Truncate")? && dtype.is_float() && !dtype.holds(c.g.dtype(x)) {
         return Err(unsupported!("floats are narrowed by rounding, not by truncating"));
     }
-    if c.g.dtype(x) == DType::F64 && matches!(dtype, DType::I32 | DType::I64)
-        && let Some(size) = fractions::truncated(c.g, x) {
+    if c.g.dtype(x) == DType::F64
+        && matches!(dtype, DType::I32 | DType::I64)
+        && let Some(size) = fractions::truncated(c.g, x)
+    {
         return Ok(c.g.size(dtype, &size));
     }
     c.g.convert(x, dtype)

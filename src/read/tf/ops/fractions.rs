@@ -17,7 +17,8 @@ struct Fraction {
 
 /// The `float64` scalar `x` rounded towards 0, if it is made from sizes without rounding.
 pub fn truncated(g: &Graph, x: Value) -> Option<Dim> {
-    let Fraction { numerator, denominator } = fraction(g, x, MAX_DEPTH).filter(|_| g.rank(x) == 0)?;
+    let Fraction { numerator, denominator } =
+        fraction(g, x, MAX_DEPTH).filter(|_| g.rank(x) == 0)?;
     Some(numerator.larger(0).floor_div(denominator) - (-numerator).larger(0).floor_div(denominator))
 }
 
@@ -34,8 +35,12 @@ fn fraction(g: &Graph, x: Value, depth: u32) -> Option<Fraction> {
             Fraction { numerator: ((number * denominator as f64) as i64).into(), denominator }
         }
         Some((Op::Convert(_), &[size])) => whole(known_dim(g, size)?),
-        Some((Op::Unary(Unary::Floor), &[x])) => inner(x).map(|f| whole(f.numerator.floor_div(f.denominator)))?,
-        Some((Op::Unary(Unary::Ceil), &[x])) => inner(x).map(|f| whole(f.numerator.ceil_div(f.denominator)))?,
+        Some((Op::Unary(Unary::Floor), &[x])) => {
+            inner(x).map(|f| whole(f.numerator.floor_div(f.denominator)))?
+        }
+        Some((Op::Unary(Unary::Ceil), &[x])) => {
+            inner(x).map(|f| whole(f.numerator.ceil_div(f.denominator)))?
+        }
         Some((Op::Binary(binary), &[a, b])) => {
             let (a, b) = (exact(a)?, exact(b)?);
             let (left, right) = (&a.numerator * b.denominator, &b.numerator * a.denominator);
@@ -52,7 +57,8 @@ fn fraction(g: &Graph, x: Value, depth: u32) -> Option<Fraction> {
         _ => return None,
     };
     let is_small = found.numerator.terms().all(|(factors, scale)| {
-        factors.len() <= 1 && scale.unsigned_abs() <= MAX_FACTOR.pow(1 + u32::from(factors.is_empty())) as u64
+        factors.len() <= 1
+            && scale.unsigned_abs() <= MAX_FACTOR.pow(1 + u32::from(factors.is_empty())) as u64
     });
     (is_small && found.denominator <= MAX_FACTOR).then_some(found)
 }
