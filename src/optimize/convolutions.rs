@@ -10,7 +10,7 @@ const SHALLOW: usize = 4;
 /// Smaller layers do not repay the extra ops.
 const LEAST_PRODUCTS: i64 = 1 << 20;
 
-fn is_large(g: &Graph, node: &Node) -> bool {
+pub fn is_large(g: &Graph, node: &Node) -> bool {
     let pixels: Dim = g.shape(node.inputs[0])[1..3].iter().product();
     (pixels * g.ty(node.inputs[1]).elements()).fixed().is_some_and(|count| count >= LEAST_PRODUCTS)
 }

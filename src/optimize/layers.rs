@@ -36,6 +36,15 @@ fn per_channel(g: &Graph, constant: Value) -> Option<Value> {
 
 /// A scale or shift per output channel goes into the layer's weights and bias.
 pub fn fuse_following_affine(g: &Graph, node: &Node) -> Option<Value> {
+    fuse_affine(g, node, |g, weights, factors, axis| {
+        let factors = g.place_axes(factors, &[axis], g.rank(weights)).ok()?;
+        let scaled = is_own_weight(g, weights).then(|| g.mul(weights, factors).ok())??;
+        g.as_constant(scaled).map(|_| scaled)
+    })
+}
+
+/// `scaled` gives weights times a vector of factors along an axis, if that costs nothing when the model runs.
+pub fn fuse_affine(g: &Graph, node: &Node, scaled: fn(&Graph, Value, Value, usize) -> Option<Value>) -> Option<Value> {
     let y = node.output();
     let layer = *node
         .inputs
@@ -53,11 +62,9 @@ pub fn fuse_following_affine(g: &Graph, node: &Node) -> Option<Value> {
             None => Affine::of(g, y)?,
         };
     if let Some(scale) = affine.scale {
-        let scale = per_channel(g, scale).filter(|_| is_own_weight(g, weights))?;
-        weights =
-            g.mul(weights, g.place_axes(scale, &[output_axis(op)?], g.rank(weights)).ok()?).ok()?;
+        let scale = per_channel(g, scale)?;
+        weights = scaled(g, weights, scale, output_axis(op)?)?;
         bias = g.mul(bias, scale).ok()?;
-        g.as_constant(weights)?;
     }
     if let Some(shift) = affine.shift {
         bias = g.add(bias, per_channel(g, shift)?).ok()?;

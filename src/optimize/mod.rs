@@ -1,7 +1,9 @@
 //! Makes a graph of kernel-shaped ops fast: layout, fusion and algebra. It removes what `lower` left.
 
+mod attention;
 mod channels_last;
 mod convolutions;
+mod depthwise;
 mod layers;
 mod layout;
 mod matmul;
@@ -17,10 +19,11 @@ mod transposes;
 mod winograd;
 
 pub use channels_last::move_channels_last;
+pub use layers::fuse_affine;
 
 use crate::error::{Error, Result};
 use crate::graph::{Program, Rule};
-use crate::options::{Options, Target};
+use crate::options::{Options, QuantizeMode, Target};
 use crate::simplify::{ALGEBRA, IDIOMS, LOOP_PASSES, Pass, run_passes};
 
 /// These build transposes or let them pass, so they come before the layout is chosen.
@@ -58,6 +61,15 @@ const TUNINGS: &[Rule] = &[
     Rule { name: "upsample-by-product", apply: convolutions::upsample_by_product },
 ];
 
+/// Sums in pieces, which XNNPACK does faster. GPUs would gain nothing, and integer kernels would round each piece.
+const PIECEWISE: &[Rule] = &[
+    Rule { name: "split-depthwise", apply: depthwise::split_depthwise },
+    Rule { name: "attend-by-heads", apply: attention::attend_by_heads },
+];
+
+/// Dense layers become other products, whose weights have no quantized kernels.
+const FOR_FLOATS: &[Rule] = &[Rule { name: "project-queries", apply: attention::project_queries }];
+
 /// These trade file size and last digits for speed.
 const FOR_CPU: &[Rule] = &[Rule { name: "winograd", apply: winograd::winograd }];
 
@@ -84,6 +96,13 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
         run_passes(graph, LATE_PASSES, options)?;
         graph.apply_rules(&fusions, disabled)?;
         graph.apply_rules(TUNINGS, disabled)?;
+        if options.quantize.is_none() {
+            graph.apply_rules(FOR_FLOATS, disabled)?;
+        }
+        let rounds = matches!(options.quantize, Some(QuantizeMode::Int8 | QuantizeMode::Int16x8));
+        if options.target != Target::Gpu && !rounds {
+            graph.apply_rules(PIECEWISE, disabled)?;
+        }
         // Transformed weights are no good to quantize: their cells differ widely in range.
         if options.target == Target::Cpu && options.quantize.is_none() {
             graph.apply_rules(FOR_CPU, disabled)?;
@@ -95,7 +114,7 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
 
 /// Every name that `--disable-rewrite` takes.
 pub fn rewrite_names() -> Vec<&'static str> {
-    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, FOR_CPU, LAST].concat();
+    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, PIECEWISE, FOR_FLOATS, FOR_CPU, LAST].concat();
     let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
     rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
 }

@@ -105,7 +105,7 @@ pub fn space_to_depth(g: &Graph, node: &Node) -> Option<Value> {
     let ([0, 1, 3, 2, 4, 5], [n, a, b, c, d, channels]) = (&order[..], &sizes[..]) else {
         return None;
     };
-    let image = |sizes: [Dim; 3]| [&[n.clone()], &sizes[..]].concat();
+    let image = |sizes: [Dim; 3]| [std::slice::from_ref(n), &sizes[..]].concat();
     let op = if b == d && g.shape(x) == image([a * b, c * d, channels.clone()]) {
         Op::SpaceToDepth(b.size()?)
     } else if c == d && g.shape(x) == image([a.clone(), b.clone(), c * d * channels]) {

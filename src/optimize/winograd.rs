@@ -18,7 +18,7 @@ use crate::tensor::{Constant, DType, Dim, Permutation, Tensor};
 const POINTS: [f64; 5] = [0.0, 1.0, -1.0, 0.5, -2.0];
 
 /// Costs in multiply-adds of a matrix product, measured with XNNPACK on AVX2.
-const PER_TRANSFORMED_CELL: f64 = 36.0;
+const PER_TRANSFORMED_CELL: f64 = 40.0;
 const PER_WEIGHT_LOADED: f64 = 12.0;
 const PER_LAYER: f64 = 1e6;
 
@@ -41,13 +41,13 @@ pub fn winograd(g: &Graph, node: &Node) -> Option<Value> {
 
 fn best_tile(batch: usize, size: [usize; 2], depth: usize, out: usize) -> Option<usize> {
     let product = |rows: usize, matrices: usize| {
-        (matrices * depth * out) as f64 * (rows as f64).max(PER_WEIGHT_LOADED)
+        (matrices * depth * out) as f64 * (rows as f64).max(crate::quantize::knob("WT", PER_WEIGHT_LOADED as f32) as f64)
     };
     let cost = |tile: usize| {
         let (tiles, cells) =
             (batch * size[0].div_ceil(tile) * size[1].div_ceil(tile), (tile + 2).pow(2));
         product(tiles, cells)
-            + PER_TRANSFORMED_CELL * (tiles * cells * (depth + out)) as f64
+            + (crate::quantize::knob("CELL", PER_TRANSFORMED_CELL as f32) as f64) * (tiles * cells * (depth + out)) as f64
             + PER_LAYER
     };
     let direct = product(batch * size[0] * size[1], 9);
@@ -121,18 +121,20 @@ impl Winograd {
         let down = combine(g, padded, &self.input, 0, tile, None)?;
         let across = combine(g, g.concat(&down, 0)?, &self.input, 1, tile, None)?;
         let tiles = &batch * rows * columns;
-        let cells =
-            g.reshape(g.concat(&across, 0)?, [(side * side).into(), tiles.clone(), depth])?;
+        // XNNPACK copies a reshaped tensor that has several readers, so parts are reshaped before they join.
+        let join = |parts: Vec<Value>, shape: [&Dim; 4], axis| {
+            let parts: Vec<_> = parts.into_iter().map(|x| g.reshape(x, shape)).try_collect()?;
+            g.concat(&parts, axis)
+        };
+        let side = Dim::from(side);
+        let cells = join(across, [&side, &Dim::ONE, &tiles, &depth], 1)?;
         let product = Op::BatchMatMul { transpose_a: false, transpose_b: true };
         let products = g.op(product, &[cells, g.constant(self.transformed(weights)?)])?;
 
-        let by_column = g.reshape(products, [Dim::ONE, side.into(), tiles * side, out.clone()])?;
-        let across = g.concat(&combine(g, by_column, &self.output, 0, 1, None)?, 3)?;
-        let by_row = g.reshape(
-            across,
-            [Dim::ONE, side.into(), &batch * rows * columns * tile, out.clone()],
-        )?;
-        let lines = combine(g, by_row, &self.output, 0, 1, Some(bias))?;
+        let across = combine(g, products, &self.output, 0, 1, None)?;
+        let by_row = join(across, [&Dim::ONE, &side, &tiles, &out], 3)?;
+        let bias = g.known(g.tile(bias, 0, tile)?).ok_or_else(|| invalid!("the bias is computed"))?;
+        let lines = combine(g, by_row, &self.output, 0, 1, Some(g.constant(bias)))?;
         let line =
             |y| g.reshape(y, [batch.clone(), rows.into(), (columns * tile).into(), out.clone()]);
         let lines = lines.into_iter().map(line).collect::<Result<Vec<_>>>()?;
@@ -141,19 +143,19 @@ impl Winograd {
         g.slice_axis(g.slice_axis(whole, 1, 0, size[0])?, 2, 0, size[1])
     }
 
-    /// The weights as a matrix `[out, in]` for each cell of a tile, column by column.
+    /// The weights as a matrix `[out, in]` for each cell of a tile.
     fn transformed(&self, weights: &Constant) -> Result<Constant> {
-        let (cells, out, depth) =
-            (self.filter.len().pow(2), weights.shape()[0], weights.shape()[3]);
+        let (side, out, depth) =
+            (self.filter.len(), weights.shape()[0], weights.shape()[3]);
         let pairs = self.filter.iter().cartesian_product(&self.filter);
         let factors = pairs
-            .flat_map(|(across, down)| down.iter().cartesian_product(across).map(|(a, b)| a * b));
-        let factors = Tensor::from_f64s(DType::F32, &[cells, 9], factors);
+            .flat_map(|(down, across)| down.iter().cartesian_product(across).map(|(a, b)| a * b));
+        let factors = Tensor::from_f64s(DType::F32, &[side * side, 9], factors);
         let by_tap =
             weights.transposed(&Permutation::new([1, 2, 0, 3])?)?.reshaped(&[9, out * depth]);
         Constant::derived(
             DType::F32,
-            &[cells, out, depth],
+            &[side, side, out, depth],
             "winograd",
             vec![factors.into(), by_tap],
             |operands| {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::constants::{dequantized, quantized};
+use super::constants::quantized;
 use super::roundings::rounded;
 use crate::graph::{Graph, Node, Value};
 use crate::op::{Binary, Granularity, Grid, Op, Quantization, Unary};
@@ -211,28 +211,4 @@ pub fn dequantizer(g: &Graph, node: &Node) -> Option<Value> {
     let is_same =
         zero_point == grid.zero_point as f64 && (factor as f32 / grid.scale - 1.0).abs() < 1e-6;
     is_same.then(|| g.op(Op::Dequantize(quantization.clone()), &[stored]).ok())?
-}
-
-/// Quantized weights times a vector along `axis`, with the same integers but for their signs.
-pub fn scaled_along(g: &Graph, weights: Value, factors: Value, axis: usize) -> Option<Value> {
-    let (Op::Dequantize(grid), &[stored]) = g.sole_def(weights)? else { return None };
-    let (data, by) = (g.as_constant(stored)?, g.known(factors)?.to_f64s());
-    let by_channel = [Granularity::Tensor, Granularity::Axis(axis)].contains(&grid.granularity);
-    let keeps_range = grid.range.0 == -grid.range.1 || by.iter().all(|&factor| factor > 0.0);
-    (by_channel && keeps_range && grid.is_symmetric()).then_some(())?;
-    let scales = grid.scales.load().ok()?.to_f64s();
-    let count = data.shape()[axis];
-    let scales = scales.iter().cycle().zip(by.iter().cycle()).take(count);
-    let scales: Vec<f32> = scales.map(|(scale, factor)| (scale * factor.abs()) as f32).collect();
-    scales.iter().all(|scale| scale.is_normal()).then_some(())?;
-    let scaled = Quantization {
-        granularity: Granularity::Axis(axis),
-        scales: Tensor::new(&[count], scales).into(),
-        zero_points: Tensor::new(&[count], vec![0i32; count]).into(),
-        ..Quantization::clone(grid)
-    };
-    let reals = g.constant(dequantized(data.clone(), grid).ok()?);
-    let reals = g.mul(reals, g.place_axes(factors, &[axis], g.rank(weights)).ok()?).ok()?;
-    let data = quantized(g.as_constant(reals)?.clone(), &scaled).ok()?;
-    g.op(Op::Dequantize(Arc::new(scaled)), &[g.constant(data)]).ok()
 }

@@ -23,7 +23,6 @@ mod storage;
 pub mod table;
 mod weights;
 
-pub use composed::scaled_along;
 pub use constants::{converted, quantized};
 pub use samples::Samples;
 
@@ -54,7 +53,7 @@ pub fn recognize(program: &mut Program) -> Result<()> {
     })
 }
 
-fn knob(name: &str, default: f32) -> f32 {
+pub fn knob(name: &str, default: f32) -> f32 {
     std::env::var(format!("Q_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 

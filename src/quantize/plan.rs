@@ -8,7 +8,7 @@ use super::grids::Grids;
 use super::roles::{Role, fused_into, role};
 use super::weights::Weights;
 use crate::graph::{Graph, Node, NodeId, Value};
-use crate::op::{Binary, Op};
+use crate::op::{Binary, Op, Unary};
 use crate::options::QuantizeMode;
 use crate::tensor::DType;
 
@@ -59,30 +59,31 @@ pub struct Ladders<'a> {
     g: &'a Graph,
     grids: &'a Grids,
     pub rungs: Vec<(&'a Node, Vec<Precision>)>,
-    /// Nodes that would be integer ones, but that they work on masks.
-    pub masked: Vec<&'a Node>,
+    /// Nodes that would be integer ones, but that they work on masks or on a norm's statistics.
+    pub spared: Vec<&'a Node>,
 }
 
 impl<'a> Ladders<'a> {
     pub fn new(g: &'a Graph, mode: QuantizeMode, grids: &'a Grids, integer_only: bool) -> Self {
-        let mut ladders = Self { g, grids, rungs: Vec::new(), masked: Vec::new() };
+        let mut ladders = Self { g, grids, rungs: Vec::new(), spared: Vec::new() };
         let nodes = g.nested_nodes(g.body());
         // A delegate replaces what is inside a composite.
         let composites = nodes.iter().filter(|node| matches!(node.op, Op::Composite { .. }));
         let hidden = composites.flat_map(|node| g.nested_nodes(&node.regions[0]));
         let hidden: FxHashSet<NodeId> =
             hidden.chain(integer_products(g, &nodes)).map(|node| node.id).collect();
+        let statistics = if mode == QuantizeMode::Int8 { norm_statistics(g, &nodes) } else { FxHashSet::default() };
         for node in nodes.into_iter().filter(|node| !hidden.contains(&node.id)) {
             let mut rungs = weight_precisions(g, node, mode);
             if activation_type(mode).is_some_and(|storage| can_be_integer(g, node, storage, grids))
             {
-                let is_masked = node.inputs.iter().any(|&x| grids.holds_masks(x));
+                let is_fragile = statistics.contains(&node.id) || node.inputs.iter().any(|&x| grids.holds_masks(x));
                 // A table is better off with a scale for each row.
                 let is_table = matches!(node.op, Op::Take { .. }) && !rungs.is_empty();
-                if integer_only || !(is_masked || is_table) {
+                if integer_only || !(is_fragile || is_table) {
                     rungs.insert(0, Precision::Integer);
-                } else if is_masked {
-                    ladders.masked.push(node);
+                } else if is_fragile {
+                    ladders.spared.push(node);
                 }
             }
             ladders.rungs.extend((!rungs.is_empty()).then_some((node, rungs)));
@@ -140,6 +141,26 @@ impl<'a> Ladders<'a> {
         }
         stranded
     }
+}
+
+/// The nodes from a norm's squares to the product with their inverse root. In 8 bits a small variance is
+/// a step or two, so kernels that round it differently give results far apart, and no measure holds.
+fn norm_statistics<'a>(g: &'a Graph, nodes: &[&'a Node]) -> FxHashSet<NodeId> {
+    let is_root = |x: &Value| g.as_unary(*x, Unary::Rsqrt).is_some();
+    let users = nodes.iter().filter(|node| node.inputs.iter().any(is_root));
+    let roots = users.clone().flat_map(|node| node.inputs.iter().copied().filter(is_root));
+    let (mut pending, mut found) = (roots.collect_vec(), FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        let Some(node) = g.producer(value).filter(|node| found.insert(node.id)) else { continue };
+        match node.op {
+            Op::Unary(Unary::Square) | Op::Binary(Binary::SquaredDifference | Binary::Mul) => {}
+            Op::Reduce { .. } if g.uses(node.inputs[0]) == 1 => pending.push(node.inputs[0]),
+            Op::Unary(_) | Op::Binary(_) | Op::Reshape(_) => pending.extend(&node.inputs),
+            _ => {}
+        }
+    }
+    found.extend(users.map(|node| node.id));
+    found
 }
 
 /// Products of integers that `lower` has put in float, where they are exact.

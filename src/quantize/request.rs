@@ -130,7 +130,7 @@ fn kept_ops(ladders: &Ladders, plan: &Plan) -> Vec<String> {
     let chosen = |node: &Node| plan.get(&node.id).copied().unwrap_or(Precision::Float);
     let raised = ladders.rungs.iter().filter(|(node, rungs)| chosen(node) != rungs[0]);
     let kept =
-        raised.map(|rungs| rungs.0).chain(ladders.masked.iter().copied()).unique_by(|node| node.id);
+        raised.map(|rungs| rungs.0).chain(ladders.spared.iter().copied()).unique_by(|node| node.id);
     let groups = kept.into_group_map_by(|node| (chosen(node), node.op.name()));
     let line = |((precision, name), nodes): ((Precision, String), Vec<&Node>)| {
         let known = nodes.iter().map(|node| &node.location).filter(|place| !place.is_unknown());

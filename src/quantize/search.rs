@@ -65,45 +65,44 @@ impl Search<'_, '_> {
     pub fn raise(&mut self, least: f64) -> Result<(Plan, Option<f64>)> {
         let aim = least + MARGIN / (self.builder.calibration.answers.len() as f64).sqrt();
         let steps = self.steps()?;
-        let plan_after = |count: usize| {
-            self.ladders.plan(&steps[..count].iter().map(|step| (step.node, step.rung)).collect())
-        };
         // The ops around a value are equally urgent, and it is spared only if they all go up.
-        let runs = steps.chunk_by(|a, b| (a.rung, a.urgency) == (b.rung, b.urgency));
-        let stops = runs
-            .scan(0, |count, run| Some(*count + run.len()).inspect(|sum| *count = *sum))
-            .collect_vec();
-        let ends_rung = |&stop: &usize| {
-            steps.get(stops[stop]).is_none_or(|next| next.rung != steps[stops[stop] - 1].rung)
-        };
-        let mut rung_ends = (0..stops.len()).filter(ends_rung);
-
-        // Whole rungs are tried until one is enough, and then that one is halved.
-        let (mut failing, mut passing, mut best) = (0, None, (Plan::default(), None));
-        while let Some(stop) = match passing {
-            None => rung_ends.next(),
-            Some(passing) => (failing < passing).then_some((failing + passing) / 2),
-        } {
-            let plan = plan_after(stops[stop]);
+        let rungs = steps.chunk_by(|a, b| a.rung == b.rung);
+        let rungs = rungs.map(|rung| rung.chunk_by(|a, b| a.urgency == b.urgency).collect_vec()).collect_vec();
+        let (ladders, mut best) = (self.ladders, (Plan::default(), None));
+        let mut passes = |taken: &[usize], is_last_resort: bool| -> Result<bool> {
+            let raised = rungs.iter().zip(taken).flat_map(|(runs, &count)| runs[..count].iter().copied().flatten());
+            let plan = ladders.plan(&raised.map(|step| (step.node, step.rung)).collect());
             let reached = self.measure(&plan)?;
-            if super::knob("LOG", 0.0) > 0.0 {
-                eprintln!(
-                    "{} of {} {:?}: {reached:?}",
-                    stops[stop],
-                    steps.len(),
-                    steps[stops[stop] - 1].rung
-                );
-            }
+            if super::knob("LOG", 0.0) > 0.0 { eprintln!("{taken:?} {reached:?}"); }
             let passes = reached.is_none_or(|reached| reached >= aim);
-            if passes || passing.is_none() {
+            if passes || is_last_resort {
                 best = (plan, reached);
             }
-            if passes { passing = Some(stop) } else { failing = stop + 1 }
+            Ok(passes)
+        };
+
+        // Whole rungs are left until that is enough.
+        let mut taken = Vec::new();
+        loop {
+            let Some(runs) = rungs.get(taken.len()) else { return Ok(best) };
+            taken.push(runs.len());
+            if passes(&taken, true)? {
+                break;
+            }
+        }
+        // Then each, from the top, gives back the least urgent steps that it can.
+        for rung in (0..taken.len()).rev() {
+            let (mut fewest, mut enough) = (usize::from(rung + 1 == taken.len()), taken[rung]);
+            while fewest < enough {
+                taken[rung] = (fewest + enough) / 2;
+                if passes(&taken, false)? { enough = taken[rung] } else { fewest = taken[rung] + 1 }
+            }
+            taken[rung] = enough;
         }
         Ok(best)
     }
 
-    /// All ops leave one rung before any leaves the next, since the lower steps cost less.
+    /// By rung, since the lower steps cost less, and then the most urgent first.
     fn steps(&mut self) -> Result<Vec<Step>> {
         let (g, grids) = (self.builder.old, self.builder.grids);
         let kernel = |node: &Node| fused_into(g, node).unwrap_or(node).id;

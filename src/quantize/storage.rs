@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::constants::{converted, dequantized};
+use super::constants::{converted, dequantized, quantized};
 use super::roundings::{as_rounding, rounded};
 use crate::error::Result;
 use crate::graph::{Graph, Node, Rule, Value, Values};
 use crate::op::{Granularity, Grid, Op, Quantization, Unary};
+use crate::optimize::fuse_affine;
 use crate::tensor::{Constant, DType, Dim, Tensor};
 
 pub const RULES: &[Rule] = &[
@@ -14,6 +15,7 @@ pub const RULES: &[Rule] = &[
     Rule { name: "dequantize-before-moving", apply: dequantize_before_moving },
     Rule { name: "signed-activations", apply: signed_activations },
     Rule { name: "symmetric-weights", apply: symmetric_weights },
+    Rule { name: "fuse-scale-into-grid", apply: |g, node| fuse_affine(g, node, scaled_along) },
     Rule { name: "narrow-hybrid-weights", apply: narrow_hybrid_weights },
     Rule { name: "clamp-before-quantizing", apply: clamp_before_quantizing },
     Rule { name: "look-up-rows", apply: look_up_rows },
@@ -106,6 +108,30 @@ fn narrow_hybrid_weights(g: &Graph, node: &Node) -> Option<Value> {
     let data = converted(g.as_constant(stored)?.clone(), grid, &narrow).ok()?;
     let weights = g.op(Op::Dequantize(Arc::new(narrow)), &[g.constant(data)]).ok()?;
     g.op(node.op.clone(), &[x, weights, bias]).ok()
+}
+
+/// Quantized weights times a vector along `axis`, with the same integers but for their signs.
+fn scaled_along(g: &Graph, weights: Value, factors: Value, axis: usize) -> Option<Value> {
+    let (Op::Dequantize(grid), &[stored]) = g.sole_def(weights)? else { return None };
+    let (data, by) = (g.as_constant(stored)?, g.known(factors)?.to_f64s());
+    let by_channel = [Granularity::Tensor, Granularity::Axis(axis)].contains(&grid.granularity);
+    let keeps_range = grid.range.0 == -grid.range.1 || by.iter().all(|&factor| factor > 0.0);
+    (by_channel && keeps_range && grid.is_symmetric()).then_some(())?;
+    let scales = grid.scales.load().ok()?.to_f64s();
+    let count = data.shape()[axis];
+    let scales = scales.iter().cycle().zip(by.iter().cycle()).take(count);
+    let scales: Vec<f32> = scales.map(|(scale, factor)| (scale * factor.abs()) as f32).collect();
+    scales.iter().all(|scale| scale.is_normal()).then_some(())?;
+    let scaled = Quantization {
+        granularity: Granularity::Axis(axis),
+        scales: Tensor::new(&[count], scales).into(),
+        zero_points: Tensor::new(&[count], vec![0i32; count]).into(),
+        ..Quantization::clone(grid)
+    };
+    let reals = g.constant(dequantized(data.clone(), grid).ok()?);
+    let reals = g.mul(reals, g.place_axes(factors, &[axis], g.rank(weights)).ok()?).ok()?;
+    let data = quantized(g.as_constant(reals)?.clone(), &scaled).ok()?;
+    g.op(Op::Dequantize(Arc::new(scaled)), &[g.constant(data)]).ok()
 }
 
 /// The kernel clamps to the whole type.

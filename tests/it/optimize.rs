@@ -339,6 +339,68 @@ fn the_cpu_target_uses_winograd_where_it_pays() {
 }
 
 #[test]
+fn winograd_leaves_a_convolution_of_integers_exact() {
+    let build = |g: &Graph, x: &[Value]| {
+        let numbers = (0..64 * 9 * 64).map(|at| f64::from(at * 37 % 255 - 127));
+        let filter = g.constant(Tensor::from_f64s(DType::F32, &[64, 3, 3, 64], numbers));
+        let inputs = [g.convert(x[0], DType::F32)?, filter, g.filled(DType::F32, &[64.into()], 0.0)?];
+        Ok(vec![g.convert(g.op(Op::Conv2d(Window::dense(Padding::Same)), &inputs)?, DType::I32)?])
+    };
+    let case = Case::graph(&[Type::new(DType::I8, [2, 13, 18, 64])], build);
+    assert_eq!(case.flags("--target cpu").check().count("CONV_2D"), 1);
+}
+
+#[test]
+fn a_depthwise_filter_of_many_taps_is_applied_in_pieces() {
+    let pieces = |taps: [usize; 2], window: Window<2>, flags| {
+        let build = move |g: &Graph, x: &[Value]| {
+            let inputs = [x[0], weights(g, &[1, taps[0], taps[1], 32]), weights(g, &[32])];
+            Ok(vec![g.max(g.op(Op::DepthwiseConv2d(window), &inputs)?, 0.0)?])
+        };
+        let image = Type::new(DType::F32, [Dim::unknown(), 34.into(), 41.into(), 32.into()]);
+        Case::graph(&[image], build).flags(flags).sizes(&[1, 2]).check().count("DEPTHWISE_CONV_2D")
+    };
+    let same = Window::dense(Padding::Same);
+    assert_eq!(pieces([7, 7], same, ""), 3);
+    assert_eq!(pieces([1, 31], same, ""), 2);
+    assert_eq!(pieces([6, 8], Window { stride: [2, 2], ..same }, ""), 2);
+    assert_eq!(pieces([7, 7], Window { dilation: [2, 3], ..strided(1) }, ""), 3);
+    assert_eq!(pieces([5, 5], same, ""), 1);
+    assert_eq!(pieces([7, 7], same, "--target gpu"), 1);
+}
+
+fn product(g: &Graph, a: Value, b: Value, transpose_b: bool) -> Result<Value> {
+    g.op(Op::BatchMatMul { transpose_a: false, transpose_b }, &[a, b])
+}
+
+#[test]
+fn a_few_queries_are_projected_in_place_of_many_keys() {
+    let layers = |queries: usize| {
+        let build = |g: &Graph, x: &[Value]| {
+            let by_head = || g.move_axis(g.reshape(dense(g, x[1], 96)?, [2, 300, 3, 32])?, 2, 1);
+            let scores = g.mul(product(g, x[0], by_head()?, true)?, 0.01)?;
+            Ok(vec![product(g, g.op(Op::Softmax { axis: 3 }, &[scores])?, by_head()?, false)?])
+        };
+        let types = [floats(&[2, 3, queries, 32]), floats(&[2, 300, 160])];
+        Case::graph(&types, build).check().count("FULLY_CONNECTED")
+    };
+    assert_eq!([layers(1), layers(4), layers(20)], [0, 0, 2]);
+}
+
+#[test]
+fn long_attention_runs_a_few_heads_at_a_time() {
+    let softmaxes = |tokens: usize| {
+        let build = |g: &Graph, x: &[Value]| {
+            let scores = g.add(g.add(product(g, x[0], x[1], true)?, x[2])?, x[3])?;
+            Ok(vec![product(g, g.op(Op::Softmax { axis: 3 }, &[scores])?, x[1], false)?])
+        };
+        let shapes = [[1, 9, tokens, 2], [1, 1, tokens, 2], [1, 9, 1, tokens], [1, 1, tokens, tokens]];
+        Case::graph(&shapes.map(|shape| floats(&shape)), build).sizes(&[1]).check().count("SOFTMAX")
+    };
+    assert_eq!([softmaxes(700), softmaxes(40)], [5, 1]);
+}
+
+#[test]
 fn an_unknown_rewrite_lists_the_known_ones_which_the_docs_describe() {
     let case = Case::graph(&[floats(&[2])], |g, x| Ok(vec![g.sin(x[0])?]));
     let message = case.flags("--disable-rewrite nothing").refusal();

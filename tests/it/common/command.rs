@@ -17,7 +17,7 @@ pub fn hlo2tflite() -> Command {
 
 /// Runs it in `folder`. `arguments` are split at white space.
 pub fn hlo2tflite_in(folder: impl AsRef<Path>, arguments: &str) -> Outcome {
-    Outcome::of(hlo2tflite().current_dir(folder).args(arguments.split_whitespace()))
+    Outcome::of(hlo2tflite().current_dir(folder.as_ref()).args(arguments.split_whitespace()))
 }
 
 impl Outcome {

@@ -162,7 +162,7 @@ fn arithmetic() {
         ("BATCH_MATMUL", int8(0.2, 4), &|g, x, y| g.op(product(false, true), &[x, y])),
         ("BATCH_MATMUL", int8(0.2, 4), &|g, x, y| g.op(product(true, false), &[x, y])),
         ("MEAN", int8(0.01, 20), &|g, x, _| g.reduce(Reduction::Mean, x, &[1, 2])),
-        ("SUM", int8(0.2, 20), &|g, x, _| g.reduce_away(Reduction::Sum, x, &[3])),
+        ("SUM RESHAPE", int8(0.2, 20), &|g, x, _| g.reduce_away(Reduction::Sum, x, &[3])),
     ];
     check_rows(int8(0.03, 11), false, &rows);
     check_rows(int8(0.03, 11), true, &rows);
@@ -242,7 +242,7 @@ fn picking_elements() {
         }),
         ("REVERSE_V2", same, &|g, x, _| g.reverse(x, &[2])),
         ("QUANTIZE CONCATENATION", same, &|g, x, y| g.concat(&[x, y], 3)),
-        ("GATHER", same, &|g, x, _| g.take(x, g.int_vector(DType::I32, &[4, 0, 4, 1]), 2)),
+        ("GATHER", same, &|g, x, _| g.take(x, g.int_vector(DType::I32, &[4, 0, 4, 1, 5, 3, 0, 2, 2, 5, 1, 4]), 2)),
         ("QUANTIZE MAXIMUM", same, &|g, x, y| g.max(x, y)),
         ("MINIMUM", same, &|g, x, _| g.min(x, 0.5)),
         ("REDUCE_MAX", same, &|g, x, _| g.reduce(Reduction::Max, x, &[2])),
@@ -272,7 +272,7 @@ fn scales_that_a_kernel_cannot_take_leave_the_op_in_float() {
         int8(0.03, 11),
         false,
         &[
-            ("DEQUANTIZE DEQUANTIZE ADD QUANTIZE", int8(1e-8, 0), &|g, x, y| g.add(x, y)),
+            ("DEQUANTIZE DEQUANTIZE ADD QUANTIZE", int8(1e-5, 0), &|g, x, y| g.add(x, y)),
             ("DEQUANTIZE DEQUANTIZE CONV_2D QUANTIZE", int8(1e-7, 0), &|g, x, _| {
                 integer_layer(g, conv(), x, &[5, 3, 3, 8], weights())
             }),
