@@ -9,7 +9,9 @@ use crate::tensor::Dim;
 const LEAST_PRODUCTS: usize = 1 << 22;
 
 /// Heads are taken together up to this many scores, which then stay in cache from one op to the next.
-fn most_scores() -> usize { crate::quantize::knob("SCORES", 1.0e6) as usize }
+fn most_scores() -> usize {
+    crate::quantize::knob("SCORES", 1.0e6) as usize
+}
 
 /// Heads are split in no more parts than this.
 const MOST_PARTS: usize = 32;
@@ -42,7 +44,8 @@ pub fn project_queries(g: &Graph, node: &Node) -> Option<Value> {
         && tokens.size()? >= 8 * queries.size()?
         && tokens.size()?.saturating_mul(out * width) >= LEAST_PRODUCTS;
     let build = || -> Result<Value> {
-        let product = |transpose_b, a, b| g.op(Op::BatchMatMul { transpose_a: false, transpose_b }, &[a, b]);
+        let product =
+            |transpose_b, a, b| g.op(Op::BatchMatMul { transpose_a: false, transpose_b }, &[a, b]);
         let with_tokens = |transpose_b, a| {
             let x = g.reshape(x, [batch, tokens, &width.into()])?;
             let y = product(transpose_b, g.regroup(a, 1..3, std::slice::from_ref(&rows))?, x)?;

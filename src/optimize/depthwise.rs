@@ -23,7 +23,8 @@ pub fn split_depthwise(g: &Graph, node: &Node) -> Option<Value> {
     (is_slow && g.dtype(x) == DType::F32 && is_large(g, node)).then_some(())?;
     let count = |[rows, columns]: [usize; 2]| height.div_ceil(rows) * width.div_ceil(columns);
     let shapes = (1..=width.min(MOST_TAPS)).rev().map(|columns| [MOST_TAPS / columns, columns]);
-    let piece = shapes.min_by_key(|&shape| count(shape)).filter(|&best| count(best) <= MOST_PIECES)?;
+    let piece =
+        shapes.min_by_key(|&shape| count(shape)).filter(|&best| count(best) <= MOST_PIECES)?;
 
     let axes = window.axes(&g.shape(x)[1..3], &g.shape(filter)[1..3]);
     let around = |axis: usize| (axes[axis].low.clone(), axes[axis].high.clone());

@@ -44,7 +44,11 @@ pub fn fuse_following_affine(g: &Graph, node: &Node) -> Option<Value> {
 }
 
 /// `scaled` gives weights times a vector of factors along an axis, if that costs nothing when the model runs.
-pub fn fuse_affine(g: &Graph, node: &Node, scaled: fn(&Graph, Value, Value, usize) -> Option<Value>) -> Option<Value> {
+pub fn fuse_affine(
+    g: &Graph,
+    node: &Node,
+    scaled: fn(&Graph, Value, Value, usize) -> Option<Value>,
+) -> Option<Value> {
     let y = node.output();
     let layer = *node
         .inputs

@@ -114,7 +114,9 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
 
 /// Every name that `--disable-rewrite` takes.
 pub fn rewrite_names() -> Vec<&'static str> {
-    let rules = [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, PIECEWISE, FOR_FLOATS, FOR_CPU, LAST].concat();
+    let rules =
+        [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, PIECEWISE, FOR_FLOATS, FOR_CPU, LAST]
+            .concat();
     let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
     rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
 }

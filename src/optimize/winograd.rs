@@ -41,13 +41,15 @@ pub fn winograd(g: &Graph, node: &Node) -> Option<Value> {
 
 fn best_tile(batch: usize, size: [usize; 2], depth: usize, out: usize) -> Option<usize> {
     let product = |rows: usize, matrices: usize| {
-        (matrices * depth * out) as f64 * (rows as f64).max(crate::quantize::knob("WT", PER_WEIGHT_LOADED as f32) as f64)
+        (matrices * depth * out) as f64
+            * (rows as f64).max(crate::quantize::knob("WT", PER_WEIGHT_LOADED as f32) as f64)
     };
     let cost = |tile: usize| {
         let (tiles, cells) =
             (batch * size[0].div_ceil(tile) * size[1].div_ceil(tile), (tile + 2).pow(2));
         product(tiles, cells)
-            + (crate::quantize::knob("CELL", PER_TRANSFORMED_CELL as f32) as f64) * (tiles * cells * (depth + out)) as f64
+            + (crate::quantize::knob("CELL", PER_TRANSFORMED_CELL as f32) as f64)
+                * (tiles * cells * (depth + out)) as f64
             + PER_LAYER
     };
     let direct = product(batch * size[0] * size[1], 9);
@@ -133,7 +135,8 @@ impl Winograd {
 
         let across = combine(g, products, &self.output, 0, 1, None)?;
         let by_row = join(across, [&Dim::ONE, &side, &tiles, &out], 3)?;
-        let bias = g.known(g.tile(bias, 0, tile)?).ok_or_else(|| invalid!("the bias is computed"))?;
+        let bias =
+            g.known(g.tile(bias, 0, tile)?).ok_or_else(|| invalid!("the bias is computed"))?;
         let lines = combine(g, by_row, &self.output, 0, 1, Some(g.constant(bias)))?;
         let line =
             |y| g.reshape(y, [batch.clone(), rows.into(), (columns * tile).into(), out.clone()]);
@@ -145,8 +148,7 @@ impl Winograd {
 
     /// The weights as a matrix `[out, in]` for each cell of a tile.
     fn transformed(&self, weights: &Constant) -> Result<Constant> {
-        let (side, out, depth) =
-            (self.filter.len(), weights.shape()[0], weights.shape()[3]);
+        let (side, out, depth) = (self.filter.len(), weights.shape()[0], weights.shape()[3]);
         let pairs = self.filter.iter().cartesian_product(&self.filter);
         let factors = pairs
             .flat_map(|(down, across)| down.iter().cartesian_product(across).map(|(a, b)| a * b));

@@ -163,7 +163,7 @@ impl Builder<'_> {
         let uses_every_tap =
             matches!(node.op, Op::FullyConnected | Op::Conv2d(_) | Op::DepthwiseConv2d(_));
         if let (true, Some(input), Some(bias)) =
-            (uses_every_tap && super::knob("BIAS", 1.0) > 0.0, self.moments(node), self.bias(node))
+            (uses_every_tap, self.moments(node), self.bias(node))
         {
             inputs[2] = g.constant(weights.corrected_bias(&stored, bias, &input.means)?);
         }

@@ -80,9 +80,9 @@ impl Calibration {
             }
         }
         if let (Some(Weights { position: 1, .. }), [x, ..]) = (weights, operands)
-            && let (DType::F32, Some(&channels)) = (x.dtype(), x.shape().last())
+            && x.dtype() == DType::F32
         {
-            self.channels.entry(node.inputs[0]).or_default().record(&x.values(), channels);
+            self.channels.entry(node.inputs[0]).or_default().record(x);
         }
         if role(g, node, DType::I16) != Some(Role::Inherits) {
             node.outputs.iter().zip(results).for_each(|(&output, x)| self.record(output, x));

@@ -148,7 +148,7 @@ fn expected_extent(
     let (extent, room) = match storage {
         DType::I16 => (spread.extent, 2.0),
         _ => {
-            let room = 1.0 + super::knob("ROOM", 0.25) / calibration.samples as f32;
+            let room = 1.0 + 0.25 / calibration.samples as f32;
             (spread.least_error_extent(255.0, is_symmetric), room)
         }
     };

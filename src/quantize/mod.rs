@@ -12,6 +12,7 @@ mod grids;
 mod interface;
 mod plan;
 mod prepare;
+mod rehearsal;
 mod request;
 mod roles;
 mod rounding;

@@ -15,6 +15,9 @@ use crate::tensor::DType;
 /// Smaller constants stay float: their scales would take the room that is saved.
 const FEWEST_WEIGHTS: usize = 1025;
 
+/// The share by which int4 weights may grow to keep some in int8.
+const SPARE_ROOM: f64 = 0.04;
+
 /// From the coarsest up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Precision {
@@ -72,12 +75,17 @@ impl<'a> Ladders<'a> {
         let hidden = composites.flat_map(|node| g.nested_nodes(&node.regions[0]));
         let hidden: FxHashSet<NodeId> =
             hidden.chain(integer_products(g, &nodes)).map(|node| node.id).collect();
-        let statistics = if mode == QuantizeMode::Int8 { norm_statistics(g, &nodes) } else { FxHashSet::default() };
+        let statistics = if mode == QuantizeMode::Int8 {
+            norm_statistics(g, &nodes)
+        } else {
+            FxHashSet::default()
+        };
         for node in nodes.into_iter().filter(|node| !hidden.contains(&node.id)) {
             let mut rungs = weight_precisions(g, node, mode);
             if activation_type(mode).is_some_and(|storage| can_be_integer(g, node, storage, grids))
             {
-                let is_fragile = statistics.contains(&node.id) || node.inputs.iter().any(|&x| grids.holds_masks(x));
+                let is_fragile = statistics.contains(&node.id)
+                    || node.inputs.iter().any(|&x| grids.holds_masks(x));
                 // A table is better off with a scale for each row.
                 let is_table = matches!(node.op, Op::Take { .. }) && !rungs.is_empty();
                 if integer_only || !(is_fragile || is_table) {
@@ -88,7 +96,29 @@ impl<'a> Ladders<'a> {
             }
             ladders.rungs.extend((!rungs.is_empty()).then_some((node, rungs)));
         }
+        ladders.spare_last_layers();
         ladders
+    }
+
+    /// No later layer evens out the errors of the last ones, so as many as cost little room skip `Int4`.
+    fn spare_last_layers(&mut self) {
+        let count =
+            |node: &Node| Weights::of(self.g, node).map_or(0, |weights| weights.data.len()) as f64;
+        let bits = |rung: Precision| if rung == Precision::Int4 { 4.5 } else { 8.0 };
+        let distinct = self
+            .rungs
+            .iter()
+            .unique_by(|(node, _)| Weights::of(self.g, node).map(|weights| weights.data));
+        let mut room =
+            SPARE_ROOM * distinct.map(|(node, rungs)| count(node) * bits(rungs[0])).sum::<f64>();
+        for (node, rungs) in self.rungs.iter_mut().rev() {
+            let cost = count(node) * (bits(Precision::Dynamic) - bits(Precision::Int4));
+            let is_own = node.op == Op::FullyConnected && self.g.uses(node.inputs[1]) == 1;
+            if rungs[0] == Precision::Int4 && is_own && cost <= room {
+                room -= cost;
+                rungs.remove(0);
+            }
+        }
     }
 
     /// Every node on its lowest rung that is not among `raised`.
@@ -212,7 +242,6 @@ fn weight_precisions(g: &Graph, node: &Node, mode: QuantizeMode) -> Vec<Precisio
         (HalfWeights, _) => true,
         (_, QuantizeMode::Fp16) => false,
         (Int4, _) => mode == QuantizeMode::Int4 && is_matrix && weights.fits_blocks(),
-        (_, QuantizeMode::Int4) if !is_matrix && super::knob("CONV4", 0.0) == 0.0 => false,
         (Dynamic, QuantizeMode::Int4) if !is_matrix => false,
         // XNNPACK has no other dynamic-range kernels.
         (Dynamic, _) => matches!(node.op, Op::FullyConnected | Op::Conv2d(_)),

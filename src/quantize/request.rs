@@ -8,6 +8,7 @@ use super::equalize::equalize;
 use super::grids::Grids;
 use super::plan::{Ladders, Plan, Precision, activation_type};
 use super::prepare;
+use super::rehearsal::rehearse;
 use super::samples::Samples;
 use super::search::Search;
 use crate::error::{Error, Result};
@@ -62,11 +63,12 @@ pub fn quantize(
             // Signatures would no longer share the weights that it changes.
             if is_alone
                 && mode != QuantizeMode::Fp16
-                && super::knob("EQ", 1.0) > 0.0
                 && equalize(&mut function.graph, &calibration)?
             {
                 calibration = Calibration::run(&function.graph, samples, evaluator(), progress)?;
             }
+        } else if mode == QuantizeMode::Int4 {
+            calibration.channels = rehearse(&function.graph, evaluator());
         }
         let old = &function.graph;
         let grids = Grids::choose(old, &calibration, storage.unwrap_or(DType::I8));

@@ -67,13 +67,20 @@ impl Search<'_, '_> {
         let steps = self.steps()?;
         // The ops around a value are equally urgent, and it is spared only if they all go up.
         let rungs = steps.chunk_by(|a, b| a.rung == b.rung);
-        let rungs = rungs.map(|rung| rung.chunk_by(|a, b| a.urgency == b.urgency).collect_vec()).collect_vec();
+        let rungs = rungs
+            .map(|rung| rung.chunk_by(|a, b| a.urgency == b.urgency).collect_vec())
+            .collect_vec();
         let (ladders, mut best) = (self.ladders, (Plan::default(), None));
         let mut passes = |taken: &[usize], is_last_resort: bool| -> Result<bool> {
-            let raised = rungs.iter().zip(taken).flat_map(|(runs, &count)| runs[..count].iter().copied().flatten());
+            let raised = rungs
+                .iter()
+                .zip(taken)
+                .flat_map(|(runs, &count)| runs[..count].iter().copied().flatten());
             let plan = ladders.plan(&raised.map(|step| (step.node, step.rung)).collect());
             let reached = self.measure(&plan)?;
-            if super::knob("LOG", 0.0) > 0.0 { eprintln!("{taken:?} {reached:?}"); }
+            if super::knob("LOG", 0.0) > 0.0 {
+                eprintln!("{taken:?} {reached:?}");
+            }
             let passes = reached.is_none_or(|reached| reached >= aim);
             if passes || is_last_resort {
                 best = (plan, reached);

@@ -2,6 +2,8 @@
 
 use itertools::izip;
 
+use crate::tensor::Tensor;
+
 /// Magnitudes from here up are stand-ins for infinity wherever they are.
 const HUGE: f32 = 1e30;
 
@@ -104,9 +106,10 @@ pub struct Moments {
 
 impl Channels {
     /// Fewer rows say more about those rows than about the input.
-    const FEWEST_ROWS: usize = 16;
+    pub const FEWEST_ROWS: usize = 16;
 
-    pub fn record(&mut self, numbers: &[f32], channels: usize) {
+    pub fn record(&mut self, x: &Tensor) {
+        let (numbers, channels) = (x.values::<f32>(), x.shape().last().copied().unwrap_or(1));
         self.sums.resize(channels, 0.0);
         self.squares.resize(channels, 0.0);
         self.peaks.resize(channels, 0.0);

@@ -111,13 +111,8 @@ impl Weights {
             let (scales, errors): (Vec<f32>, Vec<f32>) = match format {
                 Format::Int8 => {
                     let least = least_scales.get(index).copied().unwrap_or(0.0).max(1e-12);
-                    let best = best_scale(
-                        row,
-                        &importance,
-                        INT8,
-                        if super::knob("CLIP", 1.0) > 0.0 { INT8_FACTORS } else { &[1.0] },
-                        |scale| scale.max(least),
-                    );
+                    let best =
+                        best_scale(row, &importance, INT8, INT8_FACTORS, |scale| scale.max(least));
                     [best].into_iter().unzip()
                 }
                 Format::Int4 => (row.chunks(BLOCK).zip(importance.chunks(BLOCK)))
@@ -200,10 +195,8 @@ fn round(rows: &Tensor, scales: &[f32], storage: DType, channels: usize) -> Tens
     let (reals, mut stored) = (rows.values::<f32>(), vec![0i8; rows.len()]);
     let length = rows.len() / scales.len();
     let groups = reals.par_chunks(length).zip(stored.par_chunks_mut(length)).zip(scales);
-    let bal = super::knob("BAL", 1.0) > 0.0;
     groups.for_each(|((group, stored), &scale)| match storage {
         DType::I4 => round_nearest(group, scale, INT4, stored),
-        _ if !bal => round_nearest(group, scale, INT8, stored),
         _ => round_balanced(group, scale, channels, INT8, stored),
     });
     Tensor::from_storage(storage, rows.shape(), stored)

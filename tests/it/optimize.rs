@@ -343,7 +343,8 @@ fn winograd_leaves_a_convolution_of_integers_exact() {
     let build = |g: &Graph, x: &[Value]| {
         let numbers = (0..64 * 9 * 64).map(|at| f64::from(at * 37 % 255 - 127));
         let filter = g.constant(Tensor::from_f64s(DType::F32, &[64, 3, 3, 64], numbers));
-        let inputs = [g.convert(x[0], DType::F32)?, filter, g.filled(DType::F32, &[64.into()], 0.0)?];
+        let inputs =
+            [g.convert(x[0], DType::F32)?, filter, g.filled(DType::F32, &[64.into()], 0.0)?];
         Ok(vec![g.convert(g.op(Op::Conv2d(Window::dense(Padding::Same)), &inputs)?, DType::I32)?])
     };
     let case = Case::graph(&[Type::new(DType::I8, [2, 13, 18, 64])], build);
@@ -394,7 +395,8 @@ fn long_attention_runs_a_few_heads_at_a_time() {
             let scores = g.add(g.add(product(g, x[0], x[1], true)?, x[2])?, x[3])?;
             Ok(vec![product(g, g.op(Op::Softmax { axis: 3 }, &[scores])?, x[1], false)?])
         };
-        let shapes = [[1, 9, tokens, 2], [1, 1, tokens, 2], [1, 9, 1, tokens], [1, 1, tokens, tokens]];
+        let shapes =
+            [[1, 9, tokens, 2], [1, 1, tokens, 2], [1, 9, 1, tokens], [1, 1, tokens, tokens]];
         Case::graph(&shapes.map(|shape| floats(&shape)), build).sizes(&[1]).check().count("SOFTMAX")
     };
     assert_eq!([softmaxes(700), softmaxes(40)], [5, 1]);

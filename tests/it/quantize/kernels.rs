@@ -242,7 +242,9 @@ fn picking_elements() {
         }),
         ("REVERSE_V2", same, &|g, x, _| g.reverse(x, &[2])),
         ("QUANTIZE CONCATENATION", same, &|g, x, y| g.concat(&[x, y], 3)),
-        ("GATHER", same, &|g, x, _| g.take(x, g.int_vector(DType::I32, &[4, 0, 4, 1, 5, 3, 0, 2, 2, 5, 1, 4]), 2)),
+        ("GATHER", same, &|g, x, _| {
+            g.take(x, g.int_vector(DType::I32, &[4, 0, 4, 1, 5, 3, 0, 2, 2, 5, 1, 4]), 2)
+        }),
         ("QUANTIZE MAXIMUM", same, &|g, x, y| g.max(x, y)),
         ("MINIMUM", same, &|g, x, _| g.min(x, 0.5)),
         ("REDUCE_MAX", same, &|g, x, _| g.reduce(Reduction::Max, x, &[2])),

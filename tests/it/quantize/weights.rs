@@ -55,6 +55,38 @@ fn searched_int4_scales_beat_those_of_the_largest_weight() {
 }
 
 #[test]
+fn int4_corrects_for_constant_channels_only_where_the_input_cannot_scale_them() {
+    let reached = |has_norm: bool, input_size: f64| {
+        let case = Case::graph(&[f32s(&[2, 64])], move |g, x| {
+            let x = if has_norm {
+                let power = g.reduce(hlo2tflite::op::Reduction::Mean, g.mul(x[0], x[0])?, &[1])?;
+                g.add(g.mul(x[0], g.rsqrt(power)?)?, g.constant(normal(2, &[64], 10.0)))?
+            } else {
+                g.mul(g.op(Unary::Relu, &[x[0]])?, 1.0 / input_size)?
+            };
+            Ok(vec![layer(g, Op::FullyConnected, x, &[64, 64])?])
+        });
+        let case = case.flags("--quantize int4");
+        snr(&case, &case.convert(), &[normal(3, &[2, 64], input_size)])
+    };
+    let (corrected, plain) = (reached(true, 1e-3), reached(false, 1e-3));
+    assert!(corrected > 32.0 && (17.0..26.0).contains(&plain), "{corrected} and {plain}");
+}
+
+#[test]
+fn int4_spares_a_small_last_layer() {
+    let case = Case::graph(&[f32s(&[2, 128])], |g, x| {
+        let x = g.tanh(layer(g, Op::FullyConnected, x[0], &[256, 128])?)?;
+        Ok(vec![layer(g, Op::FullyConnected, x, &[5, 256])?])
+    });
+    let converted = check_snr(&case.flags("--quantize int4"), 17.0);
+    assert_eq!(
+        operand_types(&converted, "FULLY_CONNECTED", 1),
+        [TensorType::Int4, TensorType::Int8]
+    );
+}
+
+#[test]
 fn every_kind_of_layer_is_stored_narrow_and_delegated() {
     let up =
         Op::TransposeConv2d { stride: [2, 2], padding: Padding::Same, size: [8.into(), 8.into()] };
@@ -71,7 +103,7 @@ fn every_kind_of_layer_is_stored_narrow_and_delegated() {
         })
     };
     let float_bytes = case().convert().bytes.len() as f64;
-    for (mode, share) in [("fp16", 0.53), ("dynamic-int8", 0.33), ("int4", 0.53)] {
+    for (mode, share) in [("fp16", 0.53), ("dynamic-int8", 0.33), ("int4", 0.33)] {
         let converted = check_snr(&case().flags("--quantize").flags(mode), 32.0);
         assert!(
             (converted.bytes.len() as f64) < share * float_bytes,
