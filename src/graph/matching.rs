@@ -1,8 +1,8 @@
 //! Looking at what a value is. Each question gives an `Option`, so a pattern reads as a chain of `?`.
 
 use super::{Graph, Node, Source, Value};
-use crate::op::{Binary, Op, Unary};
-use crate::tensor::{Constant, Dim, Tensor};
+use crate::op::{Binary, Op, Reduction, Unary};
+use crate::tensor::{Constant, DType, Dim, Tensor};
 
 /// `known` loads no more than this many elements.
 const MAX_KNOWN: usize = 1 << 20;
@@ -43,8 +43,7 @@ impl Graph {
 
     /// The number that every element of a real constant is.
     pub fn as_number(&self, value: Value) -> Option<f64> {
-        let element =
-            self.splat_element(value).filter(|e| e.dtype() != crate::tensor::DType::C64)?;
+        let element = self.splat_element(value).filter(|e| e.dtype() != DType::C64)?;
         element.to_f64s().pop()
     }
 
@@ -57,6 +56,35 @@ impl Graph {
     pub fn is_near(&self, value: Value, number: f64) -> bool {
         let tolerance = 2.0 * self.dtype(value).epsilon().max(f32::EPSILON.into()) * number.abs();
         self.as_number(value).is_some_and(|found| (found - number).abs() <= tolerance)
+    }
+
+    /// Whether `value` is a constant that changes no result of `reduction`.
+    pub fn is_identity(&self, reduction: Reduction, value: Value) -> bool {
+        let is_zero_sum = reduction == Reduction::Sum && self.is_number(value, 0.0);
+        is_zero_sum || self.splat_element(value) == Some(reduction.identity(self.dtype(value)))
+    }
+
+    /// Whether each element is its own position along `axis`.
+    pub fn counts_along(&self, positions: Value, axis: usize) -> bool {
+        use DType::{I32, I64, U32};
+        let mut counts = self.unbroadcast(positions);
+        let Ok(size) = self.dim(positions, axis) else { return false };
+        if self.ty(counts).elements() != *size || self.shape(counts)[axis] != *size {
+            return false;
+        }
+        while let Some((Op::Reshape(_) | Op::Transpose(_) | Op::Convert(I32 | I64 | U32), &[x])) =
+            self.def(counts)
+        {
+            // With one axis longer than 1, a transpose moves nothing.
+            if self.shape(x).iter().filter(|size| **size != 1).count() > 1 {
+                break;
+            }
+            counts = x;
+        }
+        match self.known_ints(counts) {
+            Some(numbers) => numbers.iter().zip(0..).all(|(&number, index)| number == index),
+            None => matches!(self.def(counts), Some((Op::Iota(_), _))),
+        }
     }
 
     /// The operand if `value` is a broadcast, else `value`.
@@ -76,6 +104,14 @@ impl Graph {
     pub fn sole_def(&self, value: Value) -> Option<(&Op, &[Value])> {
         let node = self.producer(value).filter(|node| node.depth == self.depth.get())?;
         (self.uses(value) == 1).then_some((&node.op, node.inputs.as_slice()))
+    }
+
+    /// The operand if `value` is a conversion from a float, else `value`.
+    pub fn unconverted(&self, value: Value) -> Value {
+        match self.def(value) {
+            Some((Op::Convert(_), &[x])) if self.dtype(x).is_float() => x,
+            _ => value,
+        }
     }
 
     /// `x`, if `value` is `unary(x)`.

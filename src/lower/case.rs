@@ -5,12 +5,20 @@ use std::ops::Range;
 use super::axes::index;
 use crate::error::Result;
 use crate::graph::{Block, Graph, Node, Value};
+use crate::op::Op;
+use crate::tensor::DType;
 
 pub(super) fn lower(g: &Graph, node: &Node) -> Result<Vec<Value>> {
     let (selector, branches) = (node.inputs[0], node.regions.as_slice());
     if let [first, last] = branches {
         let run = |branch| move || g.inline(branch, &[]);
-        return Ok(g.if_else(g.eq(selector, 0)?, run(first), run(last))?.to_vec());
+        let results = match g.def(selector) {
+            Some((Op::Convert(_), &[flag])) if g.dtype(flag) == DType::Bool => {
+                g.if_else(flag, run(last), run(first))
+            }
+            _ => g.if_else(g.eq(selector, 0)?, run(first), run(last)),
+        };
+        return Ok(results?.to_vec());
     }
     let selector = g.select(g.lt(selector, 0)?, index(g, branches.len()), selector)?;
     choose(g, selector, branches, 0..branches.len())

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::conv::{channels_of, conv, named_padding, padded, space_of};
-use super::reduce_window::{running_axis, slide};
+use super::reduce_window::slide;
 use super::region::repeating;
 use crate::error::Result;
 use crate::graph::{Graph, Value};
@@ -34,7 +34,7 @@ pub(super) fn lower(
         return g.reduce(reduction, x, &active);
     }
     if reduction != Reduction::Mean
-        && let Some((axis, reverse)) = running_axis(window, g.shape(x))
+        && let Some((axis, reverse)) = WindowAxis::running(window, g.shape(x))
     {
         return g.op(Op::Scan { reduction, axis, reverse, exclusive: false }, &[x]);
     }

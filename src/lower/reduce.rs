@@ -3,7 +3,7 @@
 use itertools::{Itertools, izip};
 
 use super::axes::{each, each_pair, extent_of, merge};
-use super::region::{Combine, combiner, is_identity, reductions};
+use super::region::{Combine, combiner, reductions};
 use super::scan::running;
 use crate::error::Result;
 use crate::graph::{Graph, Node, Value};
@@ -20,7 +20,7 @@ pub(super) fn lower(g: &Graph, node: &Node, axes: &[usize]) -> Result<Vec<Value>
     if let Some(reductions) = reductions(g, region) {
         let reduce = |(reduction, &x, &initial)| {
             let reduced = g.reduce_away(reduction, x, axes)?;
-            match is_identity(g, reduction, initial) {
+            match g.is_identity(reduction, initial) {
                 true => Ok(reduced),
                 false => g.binary(reduction.binary(), initial, reduced),
             }

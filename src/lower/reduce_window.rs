@@ -5,7 +5,7 @@ use itertools::{Itertools, izip};
 use super::axes::{counting, each, each_pair, index};
 use super::conv::{padded, unpadded};
 use super::pool::pool;
-use super::region::{Combine, apply, combiner, is_identity, reductions};
+use super::region::{Combine, apply, combiner, reductions};
 use super::scan::running;
 use crate::error::Result;
 use crate::graph::{Graph, Node, Value};
@@ -23,7 +23,7 @@ pub(super) fn lower(g: &Graph, node: &Node, window: &[WindowAxis]) -> Result<Vec
     let region = &node.regions[0];
     if let Some(reductions) = reductions(g, region) {
         let pooled = |(reduction, &x, &initial)| {
-            if is_identity(g, reduction, initial) {
+            if g.is_identity(reduction, initial) {
                 return pool(g, reduction, x, window);
             }
             let pooled = pool(g, reduction, padded(g, x, initial, 0, window)?, &unpadded(window))?;
@@ -33,22 +33,12 @@ pub(super) fn lower(g: &Graph, node: &Node, window: &[WindowAxis]) -> Result<Vec
     }
     let combine = combiner(g, region);
     // Padding can be left out if joining its cells to the initial values gives those again.
-    if let Some((axis, reverse)) = running_axis(window, g.shape(operands[0]))
+    if let Some((axis, reverse)) = WindowAxis::running(window, g.shape(operands[0]))
         && combine(initial, initial)? == initial
     {
         return combine(initial, &running(g, operands, axis, reverse, &combine)?);
     }
     fold_windows(g, operands, initial, Some(initial), window, &combine)
-}
-
-/// The axis, and whether it runs backwards, if each window holds its cell and all those before it.
-pub(super) fn running_axis(window: &[WindowAxis], shape: &[Dim]) -> Option<(usize, bool)> {
-    let axis = window.iter().positions(|axis| !axis.is_trivial()).exactly_one().ok()?;
-    let (whole, others) = (WindowAxis::new(&shape[axis], 1), &shape[axis] - 1);
-    if window[axis] == (WindowAxis { low: others.clone(), ..whole.clone() }) {
-        return Some((axis, false));
-    }
-    (window[axis] == WindowAxis { high: others, ..whole }).then_some((axis, true))
 }
 
 /// Folds each window's cells in row-major order, starting from `initial` or else from the first.

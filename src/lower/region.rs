@@ -78,8 +78,3 @@ pub(super) fn reductions(g: &Graph, region: &Block) -> Option<Vec<Reduction>> {
     let reduction = |(binary, &result)| Reduction::repeating(binary, g.dtype(result));
     binaries(g, region)?.into_iter().zip(&region.results).map(reduction).collect()
 }
-
-/// Whether `x` is a constant that changes no result of `reduction`.
-pub(super) fn is_identity(g: &Graph, reduction: Reduction, x: Value) -> bool {
-    g.splat_element(x) == Some(reduction.identity(g.dtype(x)))
-}

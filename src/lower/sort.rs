@@ -25,27 +25,11 @@ pub(super) fn lower(g: &Graph, node: &Node, axis: usize) -> Result<Vec<Value>> {
 
 /// The cells of `x` at `order` along the last axis.
 fn reordered(g: &Graph, x: Value, order: Value) -> Result<Value> {
-    if counts_along_last(g, x) {
+    let axis = g.rank(x) - 1;
+    if g.counts_along(x, axis) {
         return g.convert(order, g.dtype(x));
     }
-    let axis = g.rank(x) - 1;
     g.op(Op::Take { axis, batch_axes: axis }, &[x, order])
-}
-
-/// Whether each cell is its own index along the last axis, as in an argsort.
-fn counts_along_last(g: &Graph, x: Value) -> bool {
-    let (mut small, length) = (g.unbroadcast(x), &g.shape(x)[g.rank(x) - 1]);
-    if g.shape(small).last() != Some(length) || g.ty(small).elements() != *length {
-        return false;
-    }
-    while let Some((Op::Reshape(_) | Op::Transpose(_) | Op::Convert(DType::I64), &[source])) =
-        g.def(small)
-    {
-        small = source;
-    }
-    matches!(g.def(small), Some((Op::Iota(_), _)))
-        || g.known_ints(small)
-            .is_some_and(|cells| cells.iter().zip(0..).all(|(&cell, at)| cell == at))
 }
 
 /// Stable sorts by each key, the least significant first.

@@ -1,5 +1,7 @@
 //! The geometry of convolutions, pools and resizes.
 
+use itertools::Itertools;
+
 use crate::error::{Result, ensure};
 use crate::tensor::Dim;
 
@@ -59,6 +61,15 @@ impl WindowAxis {
     /// Whether it leaves the axis as it is.
     pub fn is_trivial(&self) -> bool {
         Self { dilation: 1, ..self.clone() } == Self::new(1, 1)
+    }
+
+    /// The axis, and whether it runs backwards, if each window holds its cell and all those before it.
+    pub fn running(window: &[Self], shape: &[Dim]) -> Option<(usize, bool)> {
+        let axis = window.iter().positions(|axis| !axis.is_trivial()).exactly_one().ok()?;
+        let size = shape.get(axis).filter(|_| window.len() == shape.len())?;
+        let whole = Self::new(size, 1);
+        let reverse = window[axis] == Self { high: size - 1, ..whole.clone() };
+        (reverse || window[axis] == Self { low: size - 1, ..whole }).then_some((axis, reverse))
     }
 
     /// The cells from the first tap to the last.

@@ -2,7 +2,7 @@
 
 use super::probe::Formula;
 use crate::graph::{Graph, Node, Value};
-use crate::op::{Binary, Op, Unary};
+use crate::op::{Binary, Comparison, Op, Unary};
 
 /// `max(x, 0)`, `clamp(x, 0, 6)` and `clamp(x, -1, 1)`, in either order of the bounds.
 pub fn relu(g: &Graph, node: &Node) -> Option<Value> {
@@ -62,8 +62,21 @@ pub fn logistic(g: &Graph, node: &Node) -> Option<Value> {
     g.mul(g.logistic(x.ok()?).ok()?, numerator).ok()
 }
 
+pub fn activation(g: &Graph, node: &Node) -> Option<Value> {
+    unguarded_softplus(g, node).or_else(|| by_probing(g, node))
+}
+
+/// JAX passes a NaN around `relu(x) + ...` with a select, which XNNPACK does not run.
+fn unguarded_softplus(g: &Graph, node: &Node) -> Option<Value> {
+    let (Op::Select, &[is_nan, x, sum]) = (&node.op, &node.inputs[..]) else { return None };
+    (g.def(is_nan)? == (&Comparison::Ne.into(), &[x, x][..])).then_some(())?;
+    g.find_in_binary(sum, Binary::Add, |rectified, _| {
+        (g.as_unary(rectified, Unary::Relu)? == x).then_some(sum)
+    })
+}
+
 /// Any formula in one variable that equals a multiple of a builtin activation, however it is spelled.
-pub fn by_probing(g: &Graph, node: &Node) -> Option<Value> {
+fn by_probing(g: &Graph, node: &Node) -> Option<Value> {
     let formula = Formula::ending_at(g, node)?;
     let x = formula.variable;
     let sample = |slope: f64| formula.at(&[-1.0, 2.0], slope).map(|values| (values[0], values[1]));
@@ -78,7 +91,7 @@ pub fn by_probing(g: &Graph, node: &Node) -> Option<Value> {
         }
         None => {
             let leaky = Unary::LeakyRelu((slope as f32).into());
-            let linear = [Unary::Relu, Unary::Abs, leaky];
+            let linear = [Unary::Relu, Unary::Relu6, Unary::ReluN1To1, Unary::Abs, leaky];
             let curved = [Unary::Gelu, Unary::GeluTanh, Unary::HardSwish, Unary::Elu];
             let fit = |unary| Some((unary, formula.is_multiple_of(unary, 1.0)?));
             let (unary, factor) = linear.into_iter().chain(curved).find_map(fit)?;

@@ -11,7 +11,19 @@ pub fn trim_loops(graph: &mut Graph) -> Result<()> {
     let has_loop = graph.nested_nodes(graph.body()).iter().any(|node| node.op == Op::While);
     // An inner loop's work reaches the outermost level one sweep at a time.
     for _ in 0..if has_loop { 4 } else { 0 } {
-        if !graph.rewrite(trim_loop)? {
+        // Copying a body that reads sizes makes new invariant nodes, so a new loop waits for the next sweep.
+        let mut newest = None;
+        let once = |g: &Graph, node: &Node| {
+            if newest == Some(node.id.index()) {
+                return Ok(None);
+            }
+            let trimmed = trim_loop(g, node)?;
+            if trimmed.is_some() {
+                newest = Some(g.node_count() - 1);
+            }
+            Ok(trimmed)
+        };
+        if !graph.rewrite(once)? {
             break;
         }
     }

@@ -29,7 +29,7 @@ pub const IDIOMS: &[Rule] = &[
     Rule { name: "average-pool", apply: reductions::average_pool },
     Rule { name: "softmax", apply: reductions::softmax },
     Rule { name: "logistic", apply: activations::logistic },
-    Rule { name: "activation", apply: activations::by_probing },
+    Rule { name: "activation", apply: activations::activation },
     Rule { name: "bilinear-resize", apply: bilinear::bilinear_resize },
     Rule { name: "sink-repeat", apply: repeats::sink_repeat },
     Rule { name: "unrepeated-product", apply: repeats::unrepeated_product },

@@ -1,9 +1,8 @@
 //! Sums that are divided afterwards: means, average pools and softmax.
 
-use crate::compute;
 use crate::graph::{Graph, Node, Value};
 use crate::op::{Binary, Op, Reduction, Unary};
-use crate::tensor::{Dim, Tensor};
+use crate::tensor::Dim;
 
 /// The operand and axes, if `value` is this reduction.
 pub(super) fn as_reduce(g: &Graph, value: Value, wanted: Reduction) -> Option<(Value, &[usize])> {
@@ -59,11 +58,9 @@ pub fn average_pool(g: &Graph, node: &Node) -> Option<Value> {
             op == pool && g.is_number(ones, 1.0) && pooled_sizes(ones) == pooled_sizes(x)
         }
         _ => {
-            let sizes = pooled_sizes(x).iter().map(Dim::size).collect::<Option<Vec<_>>>()?;
-            let cells = Some(sizes.iter().product::<usize>()).filter(|&cells| cells <= 1 << 20)?;
-            let ones = Tensor::from_f64s(g.dtype(x), &sizes, vec![1.0; cells]);
-            let real = g.constant(compute::run(pool, &[ones]).ok()?.pop()?);
             g.as_constant(counts)?;
+            let ones = g.filled(g.dtype(x), &pooled_sizes(x), 1.0).ok()?;
+            let real = g.op(pool.clone(), &[ones]).ok()?;
             g.known_ints(g.eq(real, counts).ok()?)?.iter().all(|&equal| equal == 1)
                 && g.known_ints(g.gt(real, 0.0).ok()?)?.iter().all(|&positive| positive == 1)
         }
@@ -86,7 +83,10 @@ pub fn softmax(g: &Graph, node: &Node) -> Option<Value> {
             g.is_number(one, 1.0).then_some((power, sum))
         })
     })?;
-    let (summed, &[axis]) = as_reduce(g, sum, Reduction::Sum)? else { return None };
-    let x = g.as_unary(power, Unary::Exp).filter(|_| summed == power)?;
+    // Half-precision powers are summed in `F32`.
+    let (summed, &[axis]) = as_reduce(g, g.unconverted(sum), Reduction::Sum)? else { return None };
+    let sums_power =
+        summed == power || g.unconverted(summed) == power && g.dtype(summed).holds(g.dtype(power));
+    let x = g.as_unary(power, Unary::Exp).filter(|_| sums_power)?;
     g.op(Op::Softmax { axis }, &[x]).ok()
 }

@@ -230,3 +230,50 @@ fn loops_lose_their_invariant_work_and_idle_state() {
     assert_eq!(converted.ops()[..2], ["COS", "WHILE"]);
     assert_eq!((converted.count("SIN"), converted.count("EXP")), (1, 0));
 }
+
+#[test]
+fn a_clamp_made_of_selects_is_one_op() {
+    let between = |high: f64| {
+        activation(move |g, x| g.select(g.gt(x, high)?, high, g.select(g.lt(x, -1.0)?, -1.0, x)?))
+    };
+    assert_eq!(between(1.0), ["RELU_N1_TO_1"]);
+    assert!(between(1.5).contains(&"SELECT_V2".into()));
+}
+
+#[test]
+fn softplus_loses_its_guard_against_nan() {
+    let guarded = |for_nan: fn(&Graph, Value) -> Value| {
+        activation(move |g, x| {
+            let tail = g.op(Unary::Log1p, &[g.exp(g.neg(g.abs(x)?)?)?])?;
+            g.select(g.ne(x, x)?, for_nan(g, x), g.add(g.max(x, 0.0)?, tail)?)
+        })
+        .contains(&"SELECT_V2".into())
+    };
+    assert!(!guarded(|_, x| x));
+    assert!(guarded(|g, _| g.scalar(DType::F32, 0.0)));
+}
+
+#[test]
+fn a_half_precision_softmax_may_sum_in_f32() {
+    let case = Case::graph(&[Type::new(DType::F16, [3, 5])], |g, x| {
+        let power = g.exp(x[0])?;
+        let sum = g.reduce(Reduction::Sum, g.convert(power, DType::F32)?, &[1])?;
+        Ok(vec![g.div(power, g.convert(sum, DType::F16)?)?])
+    });
+    assert_eq!(case.tolerance(1e-2).check().ops(), ["CAST", "SOFTMAX", "CAST"]);
+}
+
+#[test]
+fn a_loop_that_reads_a_size_from_outside_is_trimmed() {
+    let case = Case::graph(&[floats(&[4]), Type::new(DType::I32, [2])], |g, x| {
+        let sums = g.for_loop(&3.into(), &[g.scalar(DType::F32, 0.0)], |_, sum| {
+            let sizes = g.read_dims(g.clamp(x[1], 1, 4)?, 1)?;
+            let part = g.slice_axis(x[0], 0, 0, &sizes[1])?;
+            Ok(vec![g.add(sum[0], g.reduce_away(Reduction::Sum, part, &[0])?)?])
+        })?;
+        Ok(sums.to_vec())
+    });
+    case.inputs([Tensor::new(&[4], vec![1f32, 2.0, 4.0, 8.0]), Tensor::new(&[2], vec![1, 3])])
+        .expect([Tensor::new(&[], vec![21f32])])
+        .check();
+}

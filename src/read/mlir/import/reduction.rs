@@ -56,14 +56,8 @@ fn plain_reductions(g: &Graph, body: &Block, count: usize) -> Option<Vec<Reducti
     izip!(&body.results, &body.params, &body.params[count..]).map(reduction).collect()
 }
 
-fn is_identity(g: &Graph, reduction: Reduction, initial: Value) -> bool {
-    let identity = reduction.identity(g.dtype(initial));
-    let is_zero_sum = reduction == Reduction::Sum && g.is_number(initial, 0.0);
-    is_zero_sum || g.splat_element(initial) == Some(identity)
-}
-
 fn with_initial(g: &Graph, reduction: Reduction, reduced: Value, initial: Value) -> Result<Value> {
-    match is_identity(g, reduction, initial) {
+    match g.is_identity(reduction, initial) {
         true => Ok(reduced),
         false => g.binary(reduction.binary(), reduced, initial),
     }
@@ -81,37 +75,17 @@ fn reduce(site: &Site) -> Result<Vec<Value>> {
     }
     if let (&[x, positions], &[axis]) = (inputs.as_slice(), axes.as_slice())
         && *g.dim(x, axis)? != 0
-        && counts_along(g, positions, axis)
+        && g.counts_along(positions, axis)
         && g.as_number(initial[1]).is_some_and(|first| first >= 0.0)
         && let Some(reduction) = [Reduction::Max, Reduction::Min]
             .into_iter()
-            .find(|&way| is_identity(g, way, initial[0]) && finds_first(g, &body, way))
+            .find(|&way| g.is_identity(way, initial[0]) && finds_first(g, &body, way))
     {
         let position =
             g.op(Op::ArgExtreme { axis, greatest: reduction == Reduction::Max }, &[x])?;
         return site.as_results(&[g.reduce_away(reduction, x, &axes)?, position]);
     }
     Ok(g.push(Op::ReduceWith { axes }, &[inputs, initial].concat(), vec![body])?.to_vec())
-}
-
-/// Whether each element is its own position along `axis`.
-pub(super) fn counts_along(g: &Graph, positions: Value, axis: usize) -> bool {
-    let mut counts = g.unbroadcast(positions);
-    let Ok(size) = g.dim(positions, axis) else { return false };
-    let most = g.dtype(counts).int_range().map_or(0, |range| range.1);
-    if g.ty(counts).elements() != *size || g.shape(counts)[axis] != *size {
-        return false;
-    }
-    while let Some((Op::Reshape(_) | Op::Convert(DType::I32 | DType::I64 | DType::U32), &[x])) =
-        g.def(counts)
-    {
-        counts = x;
-    }
-    i128::from(size.bounds().1) <= most
-        && match g.known_ints(counts) {
-            Some(numbers) => numbers.iter().zip(0..).all(|(&number, index)| number == index),
-            None => matches!(g.def(counts), Some((Op::Iota(_), _))),
-        }
 }
 
 /// Whether a body on two (value, position) pairs keeps the extreme value, and the earlier of equals.
@@ -180,13 +154,17 @@ fn reduce_window(site: &Site, operands: &[Value], window: Vec<WindowAxis>) -> Re
     let counts_once = |(&reduction, &initial): (&Reduction, &Value)| {
         is_unpadded
             || matches!(reduction, Reduction::Max | Reduction::Min)
-            || is_identity(g, reduction, initial)
+            || g.is_identity(reduction, initial)
     };
     match plain_reductions(g, &body, inputs.len()) {
         Some(reductions) if reductions.iter().zip(&initial).all(counts_once) => {
             let pooled = |(reduction, x, initial)| {
-                let pool = || Op::Pool { reduction, window: window.clone() };
-                let op = as_scan(reduction, &window, g.shape(x)).unwrap_or_else(pool);
+                let op = match WindowAxis::running(&window, g.shape(x)) {
+                    Some((axis, reverse)) => {
+                        Op::Scan { reduction, axis, reverse, exclusive: false }
+                    }
+                    None => Op::Pool { reduction, window: window.clone() },
+                };
                 with_initial(g, reduction, g.op(op, &[x])?, initial)
             };
             izip!(reductions, inputs, initial).map(pooled).collect()
@@ -195,16 +173,6 @@ fn reduce_window(site: &Site, operands: &[Value], window: Vec<WindowAxis>) -> Re
             Ok(g.push(Op::ReduceWindow(window), &[inputs, initial].concat(), vec![body])?.to_vec())
         }
     }
-}
-
-/// A window as long as its axis that slides in from one end is a running reduction.
-fn as_scan(reduction: Reduction, window: &[WindowAxis], shape: &[Dim]) -> Option<Op> {
-    let axis = window.iter().positions(|axis| !axis.is_trivial()).exactly_one().ok()?;
-    let size = shape.get(axis).filter(|_| window.len() == shape.len())?;
-    let whole = WindowAxis::new(size, 1);
-    let reverse = window[axis] == WindowAxis { high: size - 1, ..whole.clone() };
-    let is_scan = reverse || window[axis] == WindowAxis { low: size - 1, ..whole };
-    is_scan.then_some(Op::Scan { reduction, axis, reverse, exclusive: false })
 }
 
 fn select_and_scatter(site: &Site) -> Result<Value> {

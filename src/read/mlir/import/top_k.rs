@@ -1,6 +1,5 @@
 //! The greatest or least few, in each of their spellings.
 
-use super::reduction::counts_along;
 use super::site::{Site, wrapped_axis};
 use crate::error::{Result, invalid};
 use crate::graph::{Graph, Value};
@@ -63,7 +62,7 @@ pub(super) fn of_sorted(g: &Graph, x: Value) -> Result<Value> {
         let applies = *spans == start
             && matches!(comparison, Comparison::Gt | Comparison::Lt)
             && compared == &comparator.params[..2]
-            && counts_along(g, positions, axis);
+            && g.counts_along(positions, axis);
         let (last, which) = (spans.len() - 1, usize::from(sorted != sort.output()));
         applies.then(|| {
             let (k, greatest) = (spans[axis].size.clone(), *comparison == Comparison::Gt);
