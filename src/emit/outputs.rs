@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::scope::Scope;
 use crate::error::Result;
 use crate::graph::Value;
-use crate::tflite::{Code, Operation, TensorType, schema};
+use crate::tflite::{Code, Operation, Operator, TensorType, schema};
 
 /// What runs a subgraph.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +37,12 @@ impl Scope<'_> {
                 }
                 // These point the output at their own memory, which a kernel that has already run never fills.
                 (Some(_), Caller::If | Caller::Other) => !is_early[tensor],
+                // Such a kernel allocates its own result, and Python cannot read one of no bytes.
+                (Some(producer), Caller::Signature)
+                    if self.sizes_its_result_as_it_runs(producer) =>
+                {
+                    !self.may_be_empty(values[position])
+                }
                 (Some(_), _) | (None, Caller::If | Caller::LoopCondition) => true,
                 // In any other place, copying one turn's results would overwrite it before reading it.
                 (None, Caller::LoopBody) => self.graph.inputs.get(position) == Some(&tensor),
@@ -50,6 +56,28 @@ impl Scope<'_> {
             self.graph.outputs.push(output);
         }
         Ok(())
+    }
+
+    fn sizes_its_result_as_it_runs(&self, operator: &Operator) -> bool {
+        use Code::*;
+        let mut parameters = operator.inputs.iter().flatten().skip(1);
+        match operator.operation.code {
+            Where | Unique | Range | Fill | While | If => true,
+            Slice | StridedSlice | Reshape | BroadcastTo | Tile | Pad | Padv2 | TopkV2
+            | ScatterNd => parameters.any(|&input| self.graph.tensors[input].data.is_none()),
+            _ => false,
+        }
+    }
+
+    /// Whether a value can come out empty though no input is.
+    fn may_be_empty(&self, value: Value) -> bool {
+        let given = || self.g.body().params.iter().flat_map(|&param| self.g.shape(param));
+        let not_zero = |symbol| {
+            let size = given().find(|size| size.as_symbol() == Some(symbol))?;
+            (!size.is_at_least(1)).then(|| size + 1)
+        };
+        let mut sizes = self.g.shape(value).iter().filter(|size| size.fixed().is_none());
+        sizes.any(|size| !size.substitute(&not_zero).is_at_least(1))
     }
 
     /// For each tensor, whether it follows from constants and shapes. Many kernels then compute it once,

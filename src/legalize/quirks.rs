@@ -3,7 +3,7 @@
 use super::{Legalizer, one};
 use crate::error::Result;
 use crate::graph::{Graph, Node, Rewrite, Value};
-use crate::op::{Binary, Op, Reduction, Unary};
+use crate::op::{Binary, Op, Padding, Reduction, Span, Unary, WindowAxis};
 use crate::tensor::{Constant, Dim};
 
 /// XNNPACK concatenates no more.
@@ -29,7 +29,7 @@ pub(super) fn empty(g: &Graph, node: &Node) -> Rewrite {
         Op::Reduce { reduction: Reduction::Mean, .. } => g.scalar(ty.dtype, f64::NAN),
         Op::Reduce { reduction, .. } => g.constant(reduction.identity(ty.dtype)),
         Op::Pad(_) => node.inputs[1],
-        Op::DynamicUpdateSlice | Op::DynamicSlice(_) => node.inputs[0],
+        Op::DynamicUpdateSlice | Op::DynamicSlice(_) | Op::GatherNd => node.inputs[0],
         Op::BatchMatMul { .. } | Op::ScatterNd(_) => g.scalar(ty.dtype, 0.0),
         Op::FullyConnected | Op::Conv2d(_) | Op::Conv3d(_) | Op::TransposeConv2d { .. } => {
             node.inputs[2]
@@ -70,6 +70,27 @@ impl Legalizer {
             // Only the slopes may broadcast.
             (Op::Binary(Binary::Prelu), &[x, slope]) if g.shape(x) != ty.shape => {
                 g.select(g.ge(x, 0.0)?, x, g.mul(x, slope)?)?
+            }
+            // XNNPACK divides by the wrong counts if the window is taller than the image, and the
+            // padding above it may exceed the stride.
+            (
+                &Op::Pool2d { reduction: Reduction::Mean, size, stride, padding: Padding::Same },
+                &[x],
+            ) if stride[0] > 1
+                && (size[0] - 1) / 2 > stride[0]
+                && !g.shape(x)[1].is_at_least(size[0])
+                && !self.quantized.contains(&node.output()) =>
+            {
+                let above = |stride| {
+                    WindowAxis::new(size[0], stride).padded(Padding::Same, &g.shape(x)[1]).low
+                };
+                let rows = Span {
+                    start: above(1) - above(stride[0]),
+                    size: ty.shape[1].clone(),
+                    stride: stride[0],
+                };
+                let (reduction, stride, padding) = (Reduction::Mean, [1, stride[1]], Padding::Same);
+                g.slice_span(g.op(Op::Pool2d { reduction, size, stride, padding }, &[x])?, 1, rows)?
             }
             // XNNPACK's float RSQRT of 0 is NaN.
             (Op::Unary(Unary::Rsqrt), &[x])

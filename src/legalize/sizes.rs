@@ -144,15 +144,28 @@ impl<'a> Sizes<'a> {
                     members.iter().map(|member| self.one(member)).collect::<Result<Vec<_>>>()?;
                 return members[1..].iter().try_fold(members[0], |a, &b| g.max(a, b));
             }
+            [term] if let Some(members) = as_minimum(term) => {
+                let members =
+                    members.iter().map(|member| self.one(member)).collect::<Result<Vec<_>>>()?;
+                return members[1..].iter().try_fold(members[0], |a, &b| g.min(a, b));
+            }
             [([first, others @ ..], 1)] if !others.is_empty() => {
                 (Binary::Mul, first.clone().into(), product(others))
             }
             [(factors, scale)] if scale != 1 => (Binary::Mul, product(factors), scale.into()),
             [_, _, ..] => {
-                let (factors, scale) = terms.iter().find(|term| term.1 < 0).unwrap_or(&terms[0]);
-                let (term, binary) =
-                    (product(factors) * *scale, if *scale < 0 { Binary::Sub } else { Binary::Add });
-                (binary, dim - &term, term * scale.signum())
+                let is_subtracted =
+                    |term: &&(&[Atom], i64)| term.1 < 0 && as_minimum(**term).is_none();
+                match terms.iter().find(is_subtracted) {
+                    Some(&(factors, scale)) => {
+                        let term = product(factors) * scale;
+                        (Binary::Sub, dim - &term, -term)
+                    }
+                    None => {
+                        let term = product(terms[0].0) * terms[0].1;
+                        (Binary::Add, dim - &term, term)
+                    }
+                }
             }
             _ => {
                 return Err(unsupported!(
@@ -163,6 +176,13 @@ impl<'a> Sizes<'a> {
         };
         g.binary(binary, self.one(&a)?, self.one(&b)?)
     }
+}
+
+/// A `Dim` spells `min(a, b)` as `-max(-a, -b)`. Gives `a` and `b`, if they are the plainer pair.
+fn as_minimum(term: (&[Atom], i64)) -> Option<Vec<Dim>> {
+    let ([Atom::Max(members)], -1) = term else { return None };
+    let is_negated = |member: &Dim| member.terms().any(|term| !term.0.is_empty() && term.1 < 0);
+    members.iter().any(is_negated).then(|| members.iter().map(|member| -member).collect())
 }
 
 fn vector_type(length: usize) -> Type {

@@ -229,7 +229,7 @@ fn empty_operands_never_reach_a_kernel() {
         results.extend([g.reduce(Reduction::Max, x[0], &[1])?, g.exp(x[0])?]);
         Ok(results)
     });
-    assert!(case.check().ops().iter().all(|op| ["BROADCAST_TO", "RESHAPE"].contains(op)));
+    assert!(case.check().ops().iter().all(|op| ["BROADCAST_TO", "RESHAPE", "CAST"].contains(op)));
 }
 
 #[test]
@@ -406,4 +406,23 @@ fn random_integer_programs_are_exact() {
             case.flags(["", "", GPU][seed as usize % 3]).inputs([x]).try_check(),
         )
     }));
+}
+
+#[test]
+fn an_output_may_come_out_empty() {
+    let half = |round: fn(&Dim) -> Dim| {
+        of_one(Type::new(F32, [Dim::at_least(1)]), move |g, x| {
+            g.slice_axis(x, 0, 0, round(&g.shape(x)[0]))
+        })
+    };
+    assert_eq!(half(|size| size.floor_div(2)).sizes(&[1, 5]).check().count("CAST"), 1);
+    assert_eq!(half(|size| size.ceil_div(2)).sizes(&[1, 5]).check().count("CAST"), 0);
+}
+
+#[test]
+fn the_lesser_of_two_sizes_is_a_minimum() {
+    let case = of_one(Type::new(F32, [Dim::at_least(1)]), |g, x| {
+        g.slice_axis(x, 0, 0, g.shape(x)[0].smaller(3))
+    });
+    assert_eq!(case.sizes(&[1, 5]).check().ops(), ["SHAPE", "MINIMUM", "STRIDED_SLICE"]);
 }
