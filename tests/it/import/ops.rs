@@ -116,6 +116,31 @@ fn f64_needs_its_flag_and_keeps_the_interface() {
 }
 
 #[test]
+fn f64_that_only_promotes_an_integer_needs_no_flag() {
+    let promoted = |op: &str| {
+        case(&format!(
+            "func.func @main(%i: [2xi64]) -> ([2xf32], [2xi1]) {{
+           %c = hlo.constant dense<2.5> : [2xf64]
+           %x = hlo.convert %i : ([2xi64]) -> [2xf64]
+           %y = hlo.{op} %c, %x : [2xf64]
+           %z = hlo.convert %y : ([2xf64]) -> [2xf32]
+           %above = hlo.compare GT, %x, %c : ([2xf64], [2xf64]) -> [2xi1]
+           return %z, %above : [2xf32], [2xi1] }}"
+        ))
+    };
+    for (op, want) in
+        [("maximum", [2.5, 4.0]), ("divide", [1.25, 0.625]), ("power", [6.25, 39.0625])]
+    {
+        promoted(op)
+            .inputs([Tensor::new(&[2], vec![2i64, 4])])
+            .expect([floats(&[2], &want), Tensor::from_i64s(DType::Bool, &[2], [0, 1])])
+            .check();
+    }
+    // A difference can keep the digits that `F32` drops.
+    assert!(promoted("subtract").refusal().contains("--allow-f64-as-f32"));
+}
+
+#[test]
 fn narrow_io_halves_the_types_of_the_interface() {
     case(DOUBLES)
         .flags("--allow-f64-as-f32 --narrow-io")

@@ -96,3 +96,23 @@ fn a_size_may_come_from_the_data() {
     .expect([floats(&[1], &[2.0])])
     .check();
 }
+
+/// Each row of an image twice, or with `JOIN` changed, the whole image twice.
+const RESIZE: &str = "func.func @main(%x: [1x?x2x1xf32]) -> [1x?x2x1xf32] {
+    %h = hlo.get_dimension_size %x, dim = 1 : ([1x?x2x1xf32]) -> [i32]
+    %y = call @_resize(%h, %x) : ([i32], [1x?x2x1xf32]) -> [1x?x2x1xf32]
+    return %y : [1x?x2x1xf32] }
+  func.func private @_resize(%h: [i32], %x: [1x?x2x1xf32]) -> [1x?x2x1xf32] {
+    %both = hlo.concatenate %x, %x, dim = JOIN : ([1x?x2x1xf32], [1x?x2x1xf32]) -> [1x?x?x1xf32]
+    %y = hlo.reshape %both : ([1x?x?x1xf32]) -> [1x?x2x1xf32]
+    return %y : [1x?x2x1xf32] }";
+
+#[test]
+fn a_dynamic_resize_is_the_builtin_if_it_gives_the_same_answers() {
+    let resizes = |axis: &str, want: [f32; 8]| {
+        let case = case(&RESIZE.replace("JOIN", axis)).inputs([ramp(&[1, 2, 2, 1], 1.0)]);
+        case.expect([floats(&[1, 4, 2, 1], &want)]).check().count("RESIZE_NEAREST_NEIGHBOR")
+    };
+    assert_eq!(resizes("2", [1.0, 2.0, 1.0, 2.0, 3.0, 4.0, 3.0, 4.0]), 1);
+    assert_eq!(resizes("1", [1.0, 2.0, 3.0, 4.0, 1.0, 2.0, 3.0, 4.0]), 0);
+}

@@ -13,6 +13,7 @@ use super::{
 use crate::error::{Error, Result, unsupported};
 use crate::graph::{Graph, Value};
 use crate::op;
+use crate::read::mlir::normalize::op_name;
 
 /// How to build an op.
 #[derive(Clone, Copy)]
@@ -112,8 +113,8 @@ pub(super) fn build(site: &Site) -> Result<Vec<Value>> {
 fn unknown(name: &str) -> Error {
     let is_collective = ["all_", "collective_", "reduce_scatter", "cross_replica", "async_"]
         .iter()
-        .any(|prefix| name.starts_with(prefix));
-    match name {
+        .any(|prefix| op_name(name).starts_with(prefix));
+    match op_name(name) {
         _ if is_collective => unsupported!("LiteRT runs on one device")
             .advise("export the model without pmap or shard_map"),
         "infeed" | "outfeed" | "send" | "recv" => unsupported!("a model cannot talk to its host")
