@@ -15,6 +15,8 @@ const FREE_BYTES: usize = 4 << 10;
 /// By how many bytes one op, and all of a graph's together, may make constants outgrow their operands.
 const OP_GROWTH: usize = 4 << 20;
 const TOTAL_GROWTH: usize = 64 << 20;
+/// The most taps, over all its windows, of a convolution or pool that is folded.
+const MOST_TAPS: usize = 1 << 26;
 
 impl Graph {
     pub(super) fn empty(&self, ty: &Type) -> Result<Value> {
@@ -76,6 +78,10 @@ impl Graph {
         if largest <= FREE_BYTES {
             return true;
         }
+        let taps = self.taps(op, inputs) * types.first().map_or(Dim::ZERO, Type::elements);
+        if taps.is_at_least(MOST_TAPS) {
+            return false;
+        }
         // Half-precision and 8-bit weights are widened when the model loads, not in the file.
         let widens_weight = matches!(op, Op::Convert(dtype) if dtype.is_float() && written > stored)
             && inputs.iter().all(|&x| self.dtype(x).size() < 4 && self.dtype(x).bits() > 1);
@@ -84,6 +90,20 @@ impl Graph {
             !widens_weight && growth <= OP_GROWTH && self.growth.get() + growth <= TOTAL_GROWTH;
         self.growth.update(|total| total + if fits { growth } else { 0 });
         fits
+    }
+
+    /// The steps that each cell of the result takes along the op's window. Pools go an axis at a time.
+    fn taps(&self, op: &Op, inputs: &[Value]) -> Dim {
+        match op {
+            Op::Conv { window, .. } => window.iter().map(|axis| &axis.size).product(),
+            Op::Pool { window, .. } => window.iter().map(|axis| &axis.size).sum(),
+            Op::Pool2d { size, .. } => size.iter().sum(),
+            Op::Conv2d(_) | Op::DepthwiseConv2d(_) | Op::TransposeConv2d { .. } => {
+                self.shape(inputs[1])[1..3].iter().product()
+            }
+            Op::Conv3d(_) => self.shape(inputs[1])[..3].iter().product(),
+            _ => Dim::ZERO,
+        }
     }
 
     /// Re-lays a narrow weight itself, rather than the floats that it is widened to at run time.

@@ -14,6 +14,9 @@ use crate::tensor::{DType, Dim, Shape, Type};
 
 type Types = SmallVec<[Type; 1]>;
 
+/// The most mentions of symbols in one size. Some chains of ops double them at each step.
+const MAX_SYMBOLS: usize = 4096;
+
 /// What a region takes and gives.
 #[derive(Debug)]
 pub struct RegionType<'a> {
@@ -26,11 +29,14 @@ impl Op {
     pub fn infer(&self, operands: &[&Type], regions: &[RegionType]) -> Result<Types> {
         let checked = self.infer_unchecked(operands, regions).and_then(|results| {
             results.iter().try_for_each(Type::check)?;
+
             Ok(results)
         });
-        checked.map_err(|error| {
+        let results = checked.map_err(|error| {
             error.within(format_args!("{} of {}", self.name(), operands.iter().take(8).join(", ")))
-        })
+        })?;
+        results.iter().flat_map(|ty| &ty.shape).try_for_each(check_formula)?;
+        Ok(results)
     }
 
     fn infer_unchecked(&self, operands: &[&Type], regions: &[RegionType]) -> Result<Types> {
@@ -125,6 +131,14 @@ pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [Dim]>) -> Resu
         }
     }
     Ok(result)
+}
+
+fn check_formula(size: &Dim) -> Result<()> {
+    if size.fixed().is_some() || size.symbols().len() <= MAX_SYMBOLS {
+        return Ok(());
+    }
+    Err(invalid!("the formula for a dynamic size is past the limit of {MAX_SYMBOLS} terms")
+        .advise("pin the inputs' sizes with --input-shape"))
 }
 
 fn elementwise_shape(operands: &[&Type]) -> Result<Shape> {

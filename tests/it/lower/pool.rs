@@ -124,3 +124,39 @@ fn counts_come_out_whole() {
         case.tolerance(0.0).check();
     }
 }
+
+#[test]
+fn a_mean_may_be_taller_than_its_image() {
+    for (height, sizes) in [(Dim::from(7), &[7][..]), (Dim::at_least(1), &[7, 9, 20])] {
+        let case = Case::graph(
+            &[Type::new(DType::F32, [1.into(), height, 3.into(), 2.into()])],
+            |g, x| {
+                let mut window = vec![WindowAxis::new(1, 1); 4];
+                window[1] =
+                    WindowAxis::new(11, 3).padded(hlo2tflite::op::Padding::Same, &g.shape(x[0])[1]);
+                Ok(vec![g.op(Op::Pool { reduction: Reduction::Mean, window }, x)?])
+            },
+        );
+        assert_eq!(case.sizes(sizes).check().count("AVERAGE_POOL_2D"), 1);
+    }
+}
+
+#[test]
+fn a_constant_under_a_huge_window_is_not_folded_tap_by_tap() {
+    let case = Case::graph(&[], |g, _| {
+        let counts = g.iota(DType::I32, &[200_000.into()], 0)?;
+        let window = vec![WindowAxis::new(100_000, 1)];
+        Ok(vec![g.op(Op::Pool { reduction: Reduction::Max, window }, &[counts])?])
+    });
+    case.inputs([]).expect([Tensor::from_i64s(DType::I32, &[100_001], 99_999..200_000)]).check();
+}
+
+#[test]
+fn a_size_whose_formula_keeps_doubling_is_refused() {
+    let case = Case::graph(&[Type::new(DType::F32, [Dim::at_least(1)])], |g, x| {
+        let window = vec![WindowAxis { base_dilation: 3, ..WindowAxis::new(3, 2) }];
+        let pool = Op::Pool { reduction: Reduction::Max, window };
+        Ok(vec![(0..80).try_fold(x[0], |x, _| g.op(pool.clone(), &[x]))?])
+    });
+    assert!(case.refusal().contains("the formula for a dynamic size is past the limit"));
+}
