@@ -11,7 +11,7 @@ use super::region::{Combine, binaries, combiner};
 use super::scan::running;
 use crate::error::Result;
 use crate::graph::{Block, Graph, Node, Value};
-use crate::op::{Binary, Op, Reduction, ScatterAxes};
+use crate::op::{Binary, Op, Reduction, ScatterAxes, Span};
 use crate::options::Target;
 use crate::tensor::{DType, Dim};
 
@@ -226,7 +226,7 @@ pub(super) fn update_at_known_place(
         return Ok(None);
     };
     let margin = |(start, whole, size): (Dim, &Dim, &Dim)| {
-        let before = if whole == size { Dim::ZERO } else { start.larger(0).smaller(whole - size) };
+        let before = Span::clamped(&start, size, whole).start;
         (before.clone(), whole - size - before)
     };
     let margins = izip!(starts, g.shape(x), g.shape(update)).map(margin).collect_vec();

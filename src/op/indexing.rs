@@ -21,6 +21,15 @@ impl Span {
         Self { size: (limit.into() - &start).ceil_div(stride), start, stride }
     }
 
+    /// A window moved as little as it takes to lie within `whole` cells, which are enough for it.
+    pub fn clamped(start: &Dim, size: &Dim, whole: &Dim) -> Self {
+        let start = start.larger(0);
+        Self::new(
+            if start == 0 || size == whole { Dim::ZERO } else { start.smaller(whole - size) },
+            size,
+        )
+    }
+
     pub fn whole(size: &Dim) -> Self {
         Self::new(0, size)
     }

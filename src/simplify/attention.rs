@@ -1,13 +1,15 @@
 //! Attention masks as arithmetic, which XNNPACK runs and selects are not.
 
 use crate::graph::{Graph, Node, Value};
-use crate::op::{Binary, Op};
+use crate::op::{Binary, Op, Unary};
 
-/// Whether a value is a matrix product, moved about or scaled. Those are taken to be finite numbers:
+/// Whether a value is a matrix product, moved about, scaled or capped. Those are taken to be finite:
 /// one that is not spoils the attention's result under a select too, by way of the values.
 fn is_score(g: &Graph, value: Value) -> bool {
     let step = |&value: &Value| match g.def(value)? {
-        (Op::Reshape(_) | Op::Transpose(_) | Op::Convert(_), &[x]) => Some(x),
+        (Op::Reshape(_) | Op::Transpose(_) | Op::Convert(_) | Op::Unary(Unary::Tanh), &[x]) => {
+            Some(x)
+        }
         (Op::Binary(Binary::Mul | Binary::Div), &[x, by])
             if g.as_number(by).is_some_and(f64::is_normal) =>
         {

@@ -426,3 +426,12 @@ fn the_lesser_of_two_sizes_is_a_minimum() {
     });
     assert_eq!(case.sizes(&[1, 5]).check().ops(), ["SHAPE", "MINIMUM", "STRIDED_SLICE"]);
 }
+
+#[test]
+fn a_window_at_the_start_needs_no_clamp() {
+    let case = of_one(Type::new(F32, [Dim::at_least(1)]), |g, x| {
+        let table = g.iota(F32, &[16.into()], 0)?;
+        g.add(x, g.op(Op::DynamicSlice(g.shape(x).to_vec()), &[table, g.int_vector(I32, &[0])])?)
+    });
+    assert_eq!(case.sizes(&[1, 16]).check().ops(), ["SHAPE", "STRIDED_SLICE", "ADD"]);
+}

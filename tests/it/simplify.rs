@@ -277,3 +277,16 @@ fn a_loop_that_reads_a_size_from_outside_is_trimmed() {
         .expect([Tensor::new(&[], vec![21f32])])
         .check();
 }
+
+#[test]
+fn capped_scores_are_masked_without_a_select() {
+    let case = converted(&[4, 3], |g, x| {
+        let scores =
+            g.op(Op::Dot(DotAxes { batch: Vec::new(), contracted: vec![(1, 1)] }), &[x, x])?;
+        let capped = g.mul(g.tanh(g.div(scores, 5.0)?)?, 5.0)?;
+        let place = |axis| g.iota(DType::I32, g.shape(scores), axis);
+        let masked = g.select(g.ge(place(0)?, place(1)?)?, capped, f64::NEG_INFINITY)?;
+        g.op(Op::Softmax { axis: 1 }, &[masked])
+    });
+    assert_eq!(case.count("SELECT_V2"), 0);
+}

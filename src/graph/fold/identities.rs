@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::error::Result;
 use crate::graph::{Graph, Value};
 use crate::op::{Binary, Op, Span, Unary};
-use crate::tensor::{DType, Dim, Type};
+use crate::tensor::{DType, Type};
 
 impl Graph {
     pub(super) fn fold_identity(
@@ -67,9 +67,7 @@ impl Graph {
             (Op::DynamicSlice(sizes), _) => {
                 let starts =
                     self.known_dims(inputs[1]).filter(|_| self.dtype(inputs[1]) != DType::U64)?;
-                let clamped = |(start, size, whole): (Dim, &Dim, &Dim)| {
-                    Span::new(start.larger(0).smaller(whole - size), size)
-                };
+                let clamped = |(start, size, whole)| Span::clamped(&start, size, whole);
                 Some(self.slice(x, itertools::izip!(starts, sizes, shape).map(clamped).collect()))
             }
             (Op::DynamicUpdateSlice, _) => (self.ty(inputs[1]) == ty).then_some(Ok(inputs[1])),
