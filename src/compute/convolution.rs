@@ -11,6 +11,8 @@ use super::{movement, product};
 use crate::op::{Padding, Window, WindowAxis};
 use crate::tensor::{Permutation, Tensor};
 
+type Fill<'a, T> = dyn Fn(&[Option<usize>], &mut [T]) + Sync + 'a;
+
 /// The most elements in a tile of patches, unless a single patch has more.
 const TILE_CELLS: usize = 1 << 20;
 
@@ -133,12 +135,7 @@ impl Patches<'_> {
     }
 
     /// Builds a result of `out` channels: `fill` gets the pixels that a tile reads, and the tile.
-    fn tiled<T: Number>(
-        &self,
-        out: usize,
-        patch_cells: usize,
-        fill: &(dyn Fn(&[Option<usize>], &mut [T]) + Sync),
-    ) -> Vec<T> {
+    fn tiled<T: Number>(&self, out: usize, patch_cells: usize, fill: &Fill<T>) -> Vec<T> {
         let mut result = vec![T::default(); product(self.places) * out];
         let rows = (TILE_CELLS / patch_cells).clamp(1, TILE_ROWS);
         let parallel = result.len().saturating_mul(patch_cells) >= PARALLEL_PRODUCTS;

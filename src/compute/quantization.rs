@@ -9,13 +9,10 @@ use crate::tensor::{DType, Tensor};
 /// `round_ties_even`, that is vectorised on every target.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
+type Kernel<'a> = dyn Fn(&Tensor, &[f32], &[i32]) -> Tensor + Sync + 'a;
+
 /// Applies `kernel` to elements of `x` with their scales and zero points.
-fn with_grid(
-    grid: &Quantization,
-    x: &Tensor,
-    dtype: DType,
-    kernel: &(dyn Fn(&Tensor, &[f32], &[i32]) -> Tensor + Sync),
-) -> Result<Tensor> {
+fn with_grid(grid: &Quantization, x: &Tensor, dtype: DType, kernel: &Kernel) -> Result<Tensor> {
     let grouped = match grid.granularity {
         Granularity::Tensor => [1, 1, x.len()],
         Granularity::Axis(axis) => around(x.shape(), axis),

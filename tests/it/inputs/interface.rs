@@ -86,10 +86,12 @@ fn signatures_choose_functions() {
     );
 }
 
-const KERNEL: (&[usize], &[f32]) = (&[2, 3], &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
-const BIAS: (&[usize], &[f32]) = (&[3], &[10.0, 20.0, 30.0]);
+type Array = (&'static [usize], &'static [f32]);
 
-fn safetensors(folder: &TempDir, arrays: &[(&str, (&[usize], &[f32]))]) -> PathBuf {
+const KERNEL: Array = (&[2, 3], &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
+const BIAS: Array = (&[3], &[10.0, 20.0, 30.0]);
+
+fn safetensors(folder: &TempDir, arrays: &[(&str, Array)]) -> PathBuf {
     let views = arrays.iter().map(|&(name, (shape, values))| {
         (name, TensorView::new(Dtype::F32, shape.to_vec(), bytemuck::cast_slice(values)).unwrap())
     });
