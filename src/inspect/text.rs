@@ -65,7 +65,7 @@ impl fmt::Display for Inspection {
         for (_, layer) in self.heaviest(LAYERS_SHOWN) {
             let (percent, bytes) =
                 (100.0 * share(layer.arithmetic, total), DecimalBytes(layer.weight_bytes));
-            let what = format!("{} {} {}", layer.operator, layer.outputs.join(", "), layer.name);
+            let what = format!("{} {} {}", layer.operator, layer.outputs.join(", "), ending(&layer.name));
             writeln!(
                 f,
                 "  {percent:9.1}%  {:>10}  {}",
@@ -82,5 +82,13 @@ impl fmt::Display for Inspection {
             lines.iter().try_for_each(|line| writeln!(f, "  {}", Printable(line)))?;
         }
         Ok(())
+    }
+}
+
+/// Names that spell a path through nested modules say most at their end.
+fn ending(name: &str) -> String {
+    match name.char_indices().nth_back(60) {
+        Some((start, _)) if start > 0 => format!("...{}", &name[start..]),
+        _ => name.to_owned(),
     }
 }

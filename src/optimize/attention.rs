@@ -9,9 +9,7 @@ use crate::tensor::Dim;
 const LEAST_PRODUCTS: usize = 1 << 22;
 
 /// Heads are taken together up to this many scores, which then stay in cache from one op to the next.
-fn most_scores() -> usize {
-    crate::quantize::knob("SCORES", 1.0e6) as usize
-}
+const MOST_SCORES: usize = 1 << 20;
 
 /// Heads are split in no more parts than this.
 const MOST_PARTS: usize = 32;
@@ -72,9 +70,9 @@ pub fn attend_by_heads(g: &Graph, node: &Node) -> Option<Value> {
     let shape = g.shape(weights);
     let axis = shape.iter().position(|size| *size != 1)?;
     let (heads, scores) = (shape[axis].size()?, g.ty(weights).elements().size()?);
-    (scores > 4 * most_scores() && axis + 2 < shape.len() && axis != softmax).then_some(())?;
+    (scores > 4 * MOST_SCORES && axis + 2 < shape.len() && axis != softmax).then_some(())?;
     let chain = [scores_chain(g, weights)?, vec![node]].concat();
-    let step = (most_scores() / (scores / heads)).max(heads.div_ceil(MOST_PARTS));
+    let step = (MOST_SCORES / (scores / heads)).max(heads.div_ceil(MOST_PARTS));
     let part = |first: usize| {
         let of_heads = |x: Value| match g.rank(x) {
             0 => Some(x),

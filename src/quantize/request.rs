@@ -69,6 +69,9 @@ pub fn quantize(
             }
         } else if mode == QuantizeMode::Int4 {
             calibration.channels = rehearse(&function.graph, evaluator());
+            if super::knob("EQ", 0.0) > 0.0 && equalize(&mut function.graph, &calibration)? {
+                calibration.channels = rehearse(&function.graph, evaluator());
+            }
         }
         let old = &function.graph;
         let grids = Grids::choose(old, &calibration, storage.unwrap_or(DType::I8));

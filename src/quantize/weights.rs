@@ -106,6 +106,7 @@ impl Weights {
         let reals = loaded.values::<f32>();
         let importance =
             importance(input.filter(|input| input.powers.len() == self.channels), length);
+        let factors = match super::knob("F", 0.0) as i32 { 0 => INT4_FACTORS, 1 => &INT4_FACTORS[..6], _ => &[1.0, 1.14, 1.07, 0.96, 0.92] };
         let search = |(index, row): (usize, &[f32])| {
             let power: f32 = row.iter().zip(&importance).map(|(real, by)| real * real * by).sum();
             let (scales, errors): (Vec<f32>, Vec<f32>) = match format {
@@ -116,7 +117,7 @@ impl Weights {
                     [best].into_iter().unzip()
                 }
                 Format::Int4 => (row.chunks(BLOCK).zip(importance.chunks(BLOCK)))
-                    .map(|(block, by)| best_scale(block, by, INT4, INT4_FACTORS, as_block_scale))
+                    .map(|(block, by)| best_scale(block, by, INT4, factors, as_block_scale))
                     .unzip(),
             };
             (scales, f64::from(errors.iter().sum::<f32>()), f64::from(power))
@@ -185,7 +186,7 @@ fn importance(input: Option<&Moments>, length: usize) -> Vec<f32> {
     let median = input.map_or(0.0, |input| super::equalize::median(&input.powers));
     match input.filter(|_| median.is_normal()) {
         Some(input) => {
-            input.powers.iter().map(|power| 1.0 + power / median).cycle().take(length).collect()
+            input.powers.iter().map(|power| 1.0 + (power / median).powf(super::knob("IMP", 1.0))).cycle().take(length).collect()
         }
         None => vec![1.0; length],
     }

@@ -226,8 +226,10 @@ impl Dim {
             Some(Atom::Max(members)) => members.clone(),
             _ => vec![dim.clone()],
         };
-        let mut kept: Vec<Self> = Vec::new();
-        for member in members(self).into_iter().chain(members(&other)) {
+        // The members of one maximum have been held against each other already.
+        let (a, b) = (members(self), members(&other));
+        let (mut kept, added) = if a.len() < b.len() { (b, a) } else { (a, b) };
+        for member in added {
             if !kept.iter().any(|rival| rival.is_at_least(&member)) {
                 kept.retain(|rival| !member.is_at_least(rival));
                 kept.push(member);
