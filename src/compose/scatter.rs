@@ -3,7 +3,7 @@
 use crate::error::{Result, ensure, invalid};
 use crate::graph::{Graph, Value};
 use crate::op::{Binary, GatherAxes, Op, Reduction, ScatterAxes};
-use crate::tensor::{Dim, Type};
+use crate::tensor::{DType, Dim, Type};
 
 /// What becomes of a cell that is written to.
 #[derive(Clone, Copy)]
@@ -42,6 +42,9 @@ pub fn scatter(
         split.ok_or_else(|| invalid!("{} cannot index {}", g.ty(indices), g.ty(x)))?;
     let shape = [batch, &g.shape(x)[depth..]].concat();
     let updates = if g.rank(updates) == 0 { g.broadcast_to(updates, &shape)? } else { updates };
+    if let Some(list) = in_list_of_sizes(g, x, indices, updates, combine) {
+        return Ok(list);
+    }
     let (window, indexed) = ((batch.len()..shape.len()).collect(), Vec::from_iter(0..depth));
     let axes = GatherAxes { window, collapsed: indexed.clone(), indexed, batching: Vec::new() };
     let cell = Type::scalar(g.dtype(x));
@@ -53,6 +56,24 @@ pub fn scatter(
         g.region(&[cell.clone(), cell], |cells| Ok(vec![combine.apply(g, cells[0], cells[1])?]))?;
     let op = Op::Scatter(ScatterAxes { axes, unique_indices: false });
     Ok(g.push(op, &[x, indices, updates], vec![region])?[0])
+}
+
+/// Shapes and permutations are edited this way, and must stay known.
+fn in_list_of_sizes(
+    g: &Graph,
+    x: Value,
+    indices: Value,
+    updates: Value,
+    combine: Combine,
+) -> Option<Value> {
+    let is_list = g.rank(x) == 1 && matches!(g.dtype(x), DType::I32 | DType::I64);
+    let mut list = (is_list && g.dtype(updates) == g.dtype(x)).then(|| g.known_dims(x))??;
+    let (places, updates) = (g.known_ints(indices)?, g.known_dims(updates)?);
+    (matches!(combine, Combine::Replace) && places.len() == updates.len()).then_some(())?;
+    for (place, update) in places.into_iter().zip(updates) {
+        *list.get_mut(usize::try_from(place).ok()?)? = update;
+    }
+    Some(g.sizes(g.dtype(x), &list))
 }
 
 /// Reduces the slices of `x` that have the same id. An empty segment holds the lowest finite number
@@ -69,8 +90,8 @@ pub fn segments(
     let mut empty = g.constant(reduction.identity(dtype));
     if dtype.is_float() {
         let largest = match dtype {
-            crate::tensor::DType::F16 => half::f16::MAX.to_f64(),
-            crate::tensor::DType::BF16 => half::bf16::MAX.to_f64(),
+            DType::F16 => half::f16::MAX.to_f64(),
+            DType::BF16 => half::bf16::MAX.to_f64(),
             _ => f32::MAX.into(),
         };
         empty = g.clamp(empty, -largest, largest)?;

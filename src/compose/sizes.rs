@@ -35,13 +35,20 @@ pub fn known_dim(g: &Graph, scalar: Value) -> Option<Dim> {
     g.known_dims(scalar)?.pop()
 }
 
-/// Sizes of which one may be -1, for what `rest` makes of all the others.
-pub fn with_wildcard(g: &Graph, sizes: &[Value], rest: impl Fn(&[Dim]) -> Dim) -> Result<Vec<Dim>> {
+/// Sizes of which one may be -1, for what `rest` makes of all the others. With `are_binding`, the
+/// others leave no size any choice.
+pub fn with_wildcard(
+    g: &Graph,
+    sizes: &[Value],
+    are_binding: bool,
+    rest: impl Fn(&[Dim]) -> Dim,
+) -> Result<Vec<Dim>> {
     let is_wild = |size: &Value| g.is_number(*size, -1.0);
     let open = sizes.iter().positions(|size| known_dim(g, *size).is_none()).collect_vec();
     ensure!(sizes.iter().filter(|size| is_wild(size)).count() <= 1, "more than one size is -1");
     // A single unknown size is what the others leave, whether it is -1 or not.
-    if let Some(at) = sizes.iter().position(is_wild).or(open.iter().copied().exactly_one().ok()) {
+    let single = open.iter().copied().exactly_one().ok().filter(|_| are_binding);
+    if let Some(at) = sizes.iter().position(is_wild).or(single) {
         let others = sizes[..at].iter().chain(&sizes[at + 1..]);
         let mut dims: Vec<Dim> = others.map(|&size| read_dim(g, size, 0)).try_collect()?;
         dims.insert(at, rest(&dims));
@@ -65,7 +72,11 @@ pub fn reshape(g: &Graph, x: Value, shape: Value) -> Result<Value> {
         let product: Dim = others.iter().product();
         total.exact_div(&product).unwrap_or_else(|| total.floor_div(product.larger(1)))
     };
-    g.reshape(x, with_wildcard(g, &elements(g, shape)?, rest)?)
+    let sizes = elements(g, shape)?;
+    // Beside a size of 0, any size fits.
+    let are_binding = total.is_at_least(1)
+        || sizes.iter().filter_map(|&size| known_dim(g, size)).all(|size| size.is_at_least(1));
+    g.reshape(x, with_wildcard(g, &sizes, are_binding, rest)?)
 }
 
 /// `start`, `start + step`, ... up to but without `limit`.

@@ -16,6 +16,14 @@ pub fn take(g: &Graph, x: Value, indices: Value, axis: usize) -> Result<Value> {
     }
 }
 
+/// As `tf.gather_nd`, where an empty index names the whole of `x`.
+pub fn gather_nd(g: &Graph, x: Value, indices: Value) -> Result<Value> {
+    match g.shape(indices).split_last() {
+        Some((depth, batch)) if *depth == 0 => g.broadcast_to(x, &[batch, g.shape(x)].concat()),
+        _ => g.op(Op::GatherNd, &[x, indices]),
+    }
+}
+
 /// A size of -1 takes the rest of its axis.
 pub fn slice(g: &Graph, x: Value, begin: Value, size: Value) -> Result<Value> {
     let (starts, sizes) = (elements(g, begin)?, elements(g, size)?);
@@ -59,7 +67,7 @@ pub fn split_by(g: &Graph, x: Value, axis: usize, sizes: Value) -> Result<Vec<Va
         Some(known) => known.iter().map(|size| g.size(DType::I64, size)).collect(),
         None => elements(g, sizes)?,
     };
-    split(g, x, axis, &with_wildcard(g, &sizes, |others| whole - others.iter().sum::<Dim>())?)
+    split(g, x, axis, &with_wildcard(g, &sizes, true, |others| whole - others.iter().sum::<Dim>())?)
 }
 
 /// Bit `i` of each mask goes with entry `i` of the bounds.
@@ -73,12 +81,15 @@ pub struct Masks {
 }
 
 /// A subscript such as `x[1:-1, ..., None, i]`.
+#[derive(Default)]
 pub struct Subscript {
     /// These axes are reversed first, so that every span runs forwards.
     reversed: Vec<usize>,
     spans: Vec<Span>,
     /// Axes that a computed index picks one cell of. Their spans are whole.
     picks: Vec<(usize, Value)>,
+    /// Axes whose stride only a run can tell, and the cells that they keep. Their spans are whole.
+    listed: Vec<(usize, Value)>,
     shape: Shape,
 }
 
@@ -89,9 +100,7 @@ impl Subscript {
         [begin, end, strides]: [Value; 3],
         masks: Masks,
     ) -> Result<Self> {
-        let (begin, end) = (elements(g, begin)?, elements(g, end)?);
-        let strides =
-            g.known_ints(strides).ok_or_else(|| unsupported!("the strides are not constant"))?;
+        let (begin, end, strides) = (elements(g, begin)?, elements(g, end)?, elements(g, strides)?);
         ensure!(
             begin.len() == end.len() && end.len() == strides.len(),
             "the bounds differ in length"
@@ -102,8 +111,7 @@ impl Subscript {
         let unnamed = of.len().checked_sub(named).filter(|_| masks.ellipsis.count_ones() <= 1);
         let unnamed =
             unnamed.ok_or_else(|| invalid!("the subscript does not fit a rank of {}", of.len()))?;
-        let (reversed, spans, picks, shape) = Default::default();
-        let mut plan = Self { reversed, spans, picks, shape };
+        let mut plan = Self::default();
         for (entry, &stride) in strides.iter().enumerate() {
             let axis = plan.spans.len();
             if has(masks.ellipsis, entry) {
@@ -124,7 +132,8 @@ impl Subscript {
                 let bound = |mask, bounds: &[Value]| {
                     (!has(mask, entry)).then(|| read_dim(g, bounds[entry], ANY)).transpose()
                 };
-                plan.cut(&of[axis], bound(masks.begin, &begin)?, bound(masks.end, &end)?, stride)?;
+                let bounds = [bound(masks.begin, &begin)?, bound(masks.end, &end)?];
+                plan.cut(g, &of[axis], bounds, &read_dim(g, stride, ANY)?)?;
             }
         }
         plan.keep(&of[plan.spans.len()..]);
@@ -147,18 +156,24 @@ impl Subscript {
         Ok(())
     }
 
-    fn cut(&mut self, size: &Dim, begin: Option<Dim>, end: Option<Dim>, stride: i64) -> Result<()> {
-        ensure!(stride != 0, "a stride is 0");
-        let place = |bound: Dim| {
-            let forwards = from_start(&bound, size);
-            if stride < 0 { size - 1 - forwards } else { forwards }.larger(0).smaller(size)
-        };
+    fn cut(&mut self, g: &Graph, size: &Dim, bounds: [Option<Dim>; 2], stride: &Dim) -> Result<()> {
+        ensure!(*stride != 0, "a stride is 0");
+        let (axis, backwards) = (self.spans.len(), is_negative(stride));
+        let turned = |at: Dim| &backwards * (size - 1 - &at * 2) + at;
+        let place = |bound: Dim| turned(from_start(&bound, size)).larger(0).smaller(size);
+        let [begin, end] = bounds;
         let (start, limit) = (begin.map_or(Dim::ZERO, place), end.map_or(size.clone(), place));
-        self.reversed.extend((stride < 0).then_some(self.spans.len()));
-        let stride = stride.unsigned_abs().min(i32::MAX as u64) as usize;
-        let size = (limit - &start).larger(0).ceil_div(stride);
-        self.shape.push(size.clone());
-        self.spans.push(Span { start, size, stride });
+        let step = stride.larger(-stride).larger(1).smaller(i32::MAX);
+        let count = (limit - &start).larger(0).ceil_div(&step);
+        self.shape.push(count.clone());
+        if let (Some(stride), Some(backwards)) = (step.size(), backwards.fixed()) {
+            self.reversed.extend((backwards == 1).then_some(axis));
+            self.spans.push(Span { start, size: count, stride });
+        } else {
+            let steps = g.mul(g.iota(DType::I32, &[count], 0)?, g.size(DType::I32, stride))?;
+            self.listed.push((axis, g.add(steps, g.size(DType::I32, &turned(start)))?));
+            self.spans.push(Span::whole(size));
+        }
         Ok(())
     }
 
@@ -168,11 +183,18 @@ impl Subscript {
             x = g.take(x, g.reshape(index, [1])?, axis)?;
             spans[axis] = Span::new(0, 1);
         }
+        for &(axis, cells) in &self.listed {
+            x = g.take(x, cells, axis)?;
+            spans[axis] = Span::whole(g.dim(x, axis)?);
+        }
         g.reshape(g.slice(g.reverse(x, &self.reversed)?, spans)?, self.shape)
     }
 
     /// `x` with `values` in the cells that the subscript reads.
     pub fn write(self, g: &Graph, x: Value, values: Value) -> Result<Value> {
+        if !self.listed.is_empty() {
+            return Err(unsupported!("the strides of a write are not constant"));
+        }
         let mut spans = self.spans;
         for &(axis, index) in &self.picks {
             spans[axis] = Span::new(read_dim(g, index, 0)?, 1);
@@ -203,5 +225,10 @@ impl Subscript {
 
 /// A negative position counts from the end.
 fn from_start(position: &Dim, size: &Dim) -> Dim {
-    position + (-position).larger(0).smaller(1) * size
+    position + is_negative(position) * size
+}
+
+/// 1 or 0.
+fn is_negative(number: &Dim) -> Dim {
+    (-number).larger(0).smaller(1)
 }

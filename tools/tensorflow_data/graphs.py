@@ -21,7 +21,7 @@ def floats(unit: T, x: T, zeros: T) -> Named:
     z = tf.complex(unit, x)
     return {
         **each("Abs Neg Sign Square Floor Ceil Round Rint Exp Expm1 Sin Cos Tanh Erf Erfc Atan Sinh Cosh", x=x),
-        **each("Asinh Sigmoid Reciprocal Inv BesselI0e BesselI1e OnesLike ZerosLike", x=x),
+        **each("Asinh Sigmoid Reciprocal Inv BesselI0 BesselI1 BesselI0e BesselI1e OnesLike ZerosLike", x=x),
         **each("Sqrt Rsqrt Log Log1p Tan Asin Acos Atanh Lgamma Digamma Erfinv Ndtri", x=unit),
         **each("Relu Relu6 LeakyRelu Elu Selu Softplus Softsign", features=x * 3),
         **each("Add AddV2 Sub Mul Div RealDiv FloorDiv TruncateDiv FloorMod Mod TruncateMod Maximum", x=x, y=-unit),
@@ -29,7 +29,10 @@ def floats(unit: T, x: T, zeros: T) -> Named:
         **each("DivNoNan MulNoNan Equal NotEqual ApproximateEqual", x=tf.round(x), y=zeros),
         **each("Xdivy Xlogy Xlog1py", x=zeros, y=unit * tf.abs(zeros)),
         **each("IsFinite IsInf", x=tf.exp(x * 100)),
-        **each("SigmoidGrad TanhGrad SqrtGrad RsqrtGrad", y=unit, dy=x),
+        **each("SigmoidGrad TanhGrad SqrtGrad RsqrtGrad ReciprocalGrad", y=unit, dy=x),
+        **each("Relu6Grad LeakyReluGrad SoftplusGrad SoftsignGrad", gradients=unit, features=x * 3),
+        **each("EluGrad", gradients=unit, outputs=x),
+        "histogram": tf.histogram_fixed_width(x, [-1.0, 2.0], 4),
         **each("Real Imag Angle", input=tf.math.conj(z)),
         "gradients": [raw.ReluGrad(gradients=unit, features=x), raw.SeluGrad(gradients=unit, outputs=x)],
         "special": [tf.acosh(unit + 1), tf.math.zeta(unit + 2, unit), tf.math.polygamma(1.0, unit), tf.abs(z)],
@@ -49,6 +52,8 @@ def integers(x: T, y: T) -> Named:
         "bytes": [tf.bitwise.right_shift(byte, 3), byte + byte, tf.bitcast(x, tf.uint8)],
         "means": [tf.reduce_mean(x * 2**24), tf.reduce_mean(byte)],
         "ranges": [tf.range(x[0] % 5, y[2], 3), tf.range(y[2], 0, -2), tf.range(0.5, tf.cast(y[2], tf.float32), 1.5)],
+        "quotients": [tf.cast(x / y, tf.float32), tf.cast(x / y, tf.int32), tf.cast(x[:, None] / [3, 7], tf.float32)],
+        "unravelled": [tf.unravel_index(x % 24, [2, 3, 4]), tf.unravel_index(x[0] % 6, [2, y[0] % 2 + 3])],
         "products": [x[:, None] @ y[None], tf.reshape(x, [-1, 1, 1]) @ y[None, None]],
     }
 
@@ -62,6 +67,9 @@ def shapes(x: T, sizes: T, step: T) -> Named:
         "reshaped": [tf.reshape(x, sizes), tf.reshape(x, [count * 2, -1]), tf.ensure_shape(x, [None, 4, None])],
         "made": [tf.fill([count, shape[0]], x[0, 0, 0]), raw.Empty(shape=shape[:1], dtype=tf.int32, init=True)],
         "halves": [tf.cast(y, tf.int32) for y in (tf.math.ceil(shape[0] / 3), (1 - shape[2] / 4 * 3) / 3)],
+        "scaled": [tf.cast(tf.math.ceil(shape / [2, 3, 4]), tf.int32), *raw.ConcatOffset(concat_dim=-1, shape=[shape] * 3)],
+        "edited": tf.transpose(x, tf.tensor_scatter_nd_update(tf.range(3), [[0], [2]], [2, 0])),
+        "empty": tf.shape(tf.reshape(tf.boolean_mask(matrix, matrix[:, 0] > 9), [0, count])),
         "spaced": raw.LinSpace(start=x[0, 0, 0], stop=3.0, num=count),
         "hot": [tf.one_hot(sizes, shape[0], axis=0), tf.one_hot(tf.cast(sizes, tf.uint8), 4, True, False)],
         "tiled": [tf.tile(x[:1], [2, count, 2]), tf.broadcast_to(matrix, [count, shape[0], shape[2]])],
@@ -93,7 +101,8 @@ def indexing(x: T, a: T, b: T, ids: T) -> Named:
         "flipped": raw.TensorStridedSliceUpdate(input=x, begin=[3], end=[1], strides=[-1], value=x[:2]),
         "gradient": raw.StridedSliceGrad(shape=tf.shape(x), dy=raw.StridedSlice(input=x, **bounds), **bounds),
         "gathered": [raw.Gather(params=x, indices=ids), tf.gather(x[:4], ids % 3, axis=2, batch_dims=1)],
-        "cells": tf.gather_nd(x, tf.stack([ids, ids], 1)),
+        "cells": [tf.gather_nd(x, tf.stack([ids, ids], 1)), tf.gather_nd(rows, places[:, :0])],
+        "strided": [x[::a], x[1:b:a, ::-1, a], x[b::b], x[:: tf.shape(x)[0] // 2]],
         **each("TensorScatterAdd TensorScatterSub TensorScatterMin", tensor=x[:, 1], indices=places, updates=rows),
         **each("TensorScatterMax TensorScatterUpdate", tensor=x[:, 1], indices=places[1:], updates=rows[1:]),
         "scattered": [tf.scatter_nd(places, rows, [4, 3]), raw.InplaceUpdate(x=raw.DeepCopy(x=x), i=ids[1:], v=-x[:3])],
@@ -195,6 +204,50 @@ def resizes(x: T, size: T) -> Named:
     }
 
 
+@in_session(drawn((2, 1), (5, 3), (4, 6), 3, low=0, high=1), drawn(1, 8, low=0, high=1))
+def images(x: T, maps: T) -> Named:
+    moved = maps * [2, 0.6, -9, -0.7, 3, 1, 0.02, 0.01]
+    warp = partial(raw.ImageProjectiveTransformV3, images=x, transforms=moved, output_shape=[4, 5], fill_value=0.5)
+    # TensorFlow's fused kernels disagree with the unfused ops after the first image of a batch.
+    mirrored = {"input": x[:1], "paddings": [[0, 0], [1, 2], [2, 0], [0, 0]], "strides": [1] * 4}
+    mirrored["filter"] = weights(2, 2, 3, 1)
+    modes, coarse = ("CONSTANT", "REFLECT", "WRAP", "NEAREST"), tf.round(x * 2)
+    return {
+        "colours": [tf.image.rgb_to_hsv(x), tf.image.rgb_to_hsv(coarse), tf.image.hsv_to_rgb(x)],
+        "adjusted": [tf.image.adjust_hue(x * 9, -0.3), tf.image.adjust_saturation(x, 1.4)],
+        "warped": [warp(interpolation=kind, fill_mode=mode) for kind in ("NEAREST", "BILINEAR") for mode in modes],
+        "fused": [
+            raw.FusedPadConv2D(mode="REFLECT", padding="VALID", **mirrored),
+            raw.FusedResizeAndPadConv2D(size=[4, 7], mode="SYMMETRIC", padding="SAME", **mirrored),
+        ],
+    }
+
+
+@in_session(drawn((2, 3), 3, 3), drawn(3, (2, 1)))
+def matrices(a: T, b: T) -> Named:
+    positive, sparse = tf.matmul(a, a, transpose_b=True) + tf.eye(3), [[0, 1], [0, 2], [2, 0]]
+    swapped, times = positive[:, ::-1] + a / 4, partial(raw.SparseTensorDenseMatMul, a_indices=sparse, a_values=a[0, 0])
+    return {
+        "factor": tf.linalg.cholesky(positive),
+        "triangular": [tf.linalg.triangular_solve(positive, b), tf.linalg.triangular_solve(positive, b, False, True)],
+        "solved": [tf.linalg.solve(swapped, a[..., :2]), tf.linalg.inv(swapped, adjoint=True)],
+        "determinants": [tf.linalg.det(swapped), *tf.linalg.slogdet(swapped)],
+        "sparse": [times(a_shape=[4, 3], b=b), times(a_shape=[3, 5], b=tf.transpose(b), adjoint_a=True, adjoint_b=True)],
+        "norm": tf.math.real(raw.EuclideanNorm(input=tf.complex(a, swapped), axis=1)),
+    }
+
+
+@in_session(drawn((4, 6), (2, 1), 3), given(4, 5, np.int64))
+def recurrent(x: T, steps: T) -> Named:
+    state = {"cs_prev": x[0, :, :2] * 3, "h_prev": x[1, :, 1:], "w": weights(5, 8), "b": weights(8)}
+    state |= dict(zip(("wci", "wcf", "wco"), weights(3, 2), strict=True))
+    return {
+        "step": list(raw.LSTMBlockCell(x=x[2], use_peephole=True, **state)),
+        "first": raw.BlockLSTM(seq_len_max=steps, x=x, **state).h,
+        "second": raw.BlockLSTMV2(seq_len_max=steps, x=x, **state).cs,
+    }
+
+
 @in_session(drawn((12, 20), 2, low=0, high=1), drawn((12, 20), 3, low=0, high=1), given(5, 30))
 def detection(centres: T, scores: T, most: T) -> Named:
     # Boxes on a grid and rounded scores make ties, and overlaps of exactly 0.5 and 0.
@@ -264,6 +317,7 @@ def control(x: T, count: T) -> Named:
         "nested": tf.while_loop(lambda i, *_: i < count, step, (0, x[0], 0.0))[:2],
         "growing": tf.while_loop(lambda y: tf.size(y) < 20, lambda y: [tf.concat([y, y[-1:] * 2], 0)], [x], growing),
         "scanned": [tf.scan(lambda a, b: tf.tanh(a + b), x, reverse=True), tf.map_fn(tf.reduce_sum, x)],
+        "mapped": [tf.map_fn(lambda row: tf.tile(row, [count + 1]), x), tf.map_fn(lambda row: row[count // 2 :], x)],
         "collected": tf.while_loop(lambda i, _: i < count, collect, (0, grown))[1].stack(),
         "array": [shuffled.gather([1, 1]), shuffled.concat(), shuffled.read(count % 3)],
         "branches": [*tf.cond(count > 0, lambda: (choose(), x[0]), lambda: (x * x, x[1])), choose()],

@@ -16,7 +16,7 @@ jax.config.update("jax_traceback_in_locations_limit", 0)
 def keras_lstm(folder: str) -> None:
     keras.utils.set_random_seed(0)
     x = keras.Input((None, 3), name="x")
-    keras.Model(x, keras.layers.LSTM(2, return_sequences=True)(x)).export(folder, verbose=False)
+    keras.Model(x, keras.layers.LSTM(2, return_sequences=True, dropout=0.2, recurrent_dropout=0.1)(x)).export(folder, verbose=False)
 
 
 @saved_model(("push", {"x": ROW, "at": given(2, 0)}), ("query", {"x": ROW}))
@@ -69,5 +69,5 @@ def version_1(ids: T) -> Named:
     total = v1.Variable(np.float32([1, 2]), use_resource=False)
     rows = tf.nn.embedding_lookup(list(table), ids)
     is_training = v1.placeholder_with_default(False, [])
-    rows = tf.cond(is_training, lambda: tf.linalg.inv(rows), lambda: rows)
+    rows = tf.cond(is_training, lambda: tf.linalg.sqrtm(rows), lambda: rows)
     return {"rows": rows, "total": v1.assign_add(total, tf.reduce_sum(rows, 0)) * 1}

@@ -27,6 +27,9 @@ pub fn check(node: &Node, options: &Options) -> Result<()> {
     match (variables::writes(node.op), options.allow_custom_ops) {
         (true, _) => Err(refusal),
         (false, true) => Ok(()),
+        (false, false) if node.op.starts_with("StatelessRandom") => Err(refusal.advise(
+            "Keras' random image layers stay on in an export: leave them out, or call them with training=False",
+        )),
         (false, false) => Err(refusal
             .advise("--allow-custom-ops writes it as a custom op, for a kernel that you register")),
     }

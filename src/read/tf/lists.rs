@@ -19,7 +19,9 @@ pub struct List {
     grows: bool,
     /// Whether the elements are known to have one shape. If not, only stacking them is safe, as that
     /// fails in TensorFlow too when they differ.
-    pub is_uniform: bool,
+    is_uniform: bool,
+    /// Whether only a write can tell the shape of the elements, so that the tensor takes it on then.
+    adapts: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +51,7 @@ impl Watermark {
 
 impl List {
     fn new(contents: Contents) -> Self {
-        Self { contents, grows: false, is_uniform: true }
+        Self { contents, grows: false, is_uniform: true, adapts: false }
     }
 
     pub fn stacked(&self) -> Option<Value> {
@@ -60,15 +62,26 @@ impl List {
         Self { contents: Contents::Stacked(stacked), ..*self }
     }
 
-    /// Its tensor outside a region in which a list like it has the type `like`.
-    pub fn stacked_like(&self, g: &Graph, like: &Type, outside: Watermark) -> Result<Value> {
-        let element = like.shape.get(1..).unwrap_or_default();
-        if self.stacked().is_none()
-            && element.iter().chain([&self.length(g)?]).any(|d| outside.precedes(d))
-        {
+    /// Takes on the doubts about the shapes in `other`, which may come in its place.
+    pub fn allow_for(&mut self, other: &Self) {
+        self.is_uniform &= other.is_uniform;
+        self.adapts |= other.adapts;
+    }
+
+    /// The list with a tensor, outside a region in which a list like it has the type `like`.
+    pub fn stacked_like(&self, g: &Graph, like: &Type, outside: Watermark) -> Result<Self> {
+        if self.stacked().is_some() {
+            return Ok(self.clone());
+        }
+        if outside.precedes(&self.length(g)?) {
             return Err(ragged());
         }
-        self.stacked_or_zeros(g, Some(element))
+        let element = like.shape.get(1..).unwrap_or_default();
+        let adapts = element.iter().any(|size| outside.precedes(size));
+        let for_now = |size: &Dim| if outside.precedes(size) { Dim::ONE } else { size.clone() };
+        let zeros =
+            self.stacked_or_zeros(g, Some(&element.iter().map(for_now).collect::<Shape>()))?;
+        Ok(Self { adapts, is_uniform: self.is_uniform && !adapts, ..self.holding(zeros) })
     }
 
     fn length(&self, g: &Graph) -> Result<Dim> {
@@ -99,7 +112,12 @@ impl List {
         write: impl FnOnce(Value) -> Result<Value>,
     ) -> Result<Items> {
         let element = g.shape(rows).get(1..).ok_or_else(|| invalid!("a scalar has no rows"))?;
-        let stacked = self.stacked_or_zeros(g, Some(element))?;
+        let mut stacked = self.stacked_or_zeros(g, Some(element))?;
+        if self.adapts && g.rank(stacked) == g.rank(rows) {
+            let lacking = element.iter().zip(&g.shape(stacked)[1..]).map(|(new, old)| new - old);
+            let amounts = [Dim::ZERO].into_iter().chain(lacking).map(|high| (Dim::ZERO, high));
+            stacked = g.pad(stacked, g.scalar(g.dtype(stacked), 0.0), &Vec::from_iter(amounts))?;
+        }
         if !g
             .ty(stacked)
             .fits(&Type::new(g.dtype(rows), [&g.shape(stacked)[..1], element].concat()))

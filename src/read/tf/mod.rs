@@ -14,6 +14,7 @@ mod graph_def;
 mod item;
 mod library;
 mod lists;
+mod observed;
 mod ops;
 mod ports;
 mod restore;

@@ -48,12 +48,14 @@ pub fn count(node: &Node) -> usize {
 /// Of the ops that convert, those with more than one named output.
 fn names(op: &str) -> Option<&'static str> {
     Some(match op {
+        "BlockLSTM" | "BlockLSTMV2" | "LSTMBlockCell" => "i cs f o ci co h",
         "BroadcastGradientArgs" => "r0 r1",
         "CombinedNonMaxSuppression" => "nmsed_boxes nmsed_scores nmsed_classes valid_detections",
         "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => {
             "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"
         }
         "ListDiff" => "out idx",
+        "LogMatrixDeterminant" => "sign log_abs_determinant",
         "MaxPoolWithArgmax" => "output argmax",
         "Merge" => "output value_index",
         "NonMaxSuppressionV4" => "selected_indices valid_outputs",

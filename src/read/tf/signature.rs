@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::body::{Body, Edge};
 use super::item::Item;
+use super::observed;
 use super::walk::{Importer, Model, Scope};
 use crate::error::{Error, Refusals, Result, unsupported};
 use crate::graph::{Function, Graph, Program};
@@ -44,9 +45,16 @@ pub fn program<'a>(
         if model.variables.written() > written {
             continue;
         }
-        let functions =
+        let functions: Vec<Function> =
             built.into_iter().map(|built| refusals.absorb(built)).flatten_ok().try_collect()?;
         refusals.finish().map_err(without_repeats)?;
+        if written > 0 {
+            let observed = observed::variables(&functions);
+            if observed.len() < written {
+                model.variables.keep_only(&observed);
+                continue;
+            }
+        }
         let (files, notes) = (model.variables.files(), model.notes.into_iter().unique().collect());
         return Ok(Program { functions, variables: model.variables.state, notes, files });
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
 use super::body::Node;
@@ -13,6 +14,7 @@ use super::ops::{self, Call};
 use super::restore::Saved;
 use super::walk::Importer;
 use crate::compose::scatter::{Combine, scatter};
+use crate::compose::slicing::gather_nd;
 use crate::error::{Result, invalid, unsupported};
 use crate::graph::{Value, Variable};
 use crate::op::{Binary, Op};
@@ -36,6 +38,8 @@ struct Slot<'a> {
     initial: Option<Constant>,
     /// Its place in `state`.
     written: Option<usize>,
+    /// No output can tell what it holds, so writes to it are dropped.
+    is_idle: bool,
 }
 
 impl<'a> Variables<'a> {
@@ -45,6 +49,19 @@ impl<'a> Variables<'a> {
 
     pub fn written(&self) -> usize {
         self.state.len()
+    }
+
+    /// Makes constants of the state that is not `observed`.
+    pub fn keep_only(&mut self, observed: &FxHashSet<usize>) {
+        let all = std::mem::take(&mut self.state);
+        for slot in &mut self.slots {
+            let Some(place) = slot.written.take() else { continue };
+            slot.is_idle = !observed.contains(&place);
+            if !slot.is_idle {
+                slot.written = Some(self.state.len());
+                self.state.push(all[place].clone());
+            }
+        }
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
@@ -59,6 +76,7 @@ impl<'a> Variables<'a> {
                 may_change_shape,
                 initial: None,
                 written: None,
+                is_idle: false,
             });
             self.slots.len() - 1
         }))
@@ -187,6 +205,9 @@ impl<'a> Importer<'a, '_> {
         let (g, variables) = (self.g, &mut self.model.variables);
         let initial = variables.initial(number)?;
         let (slot, ty) = (&mut variables.slots[number], initial.ty());
+        if slot.is_idle {
+            return Ok(());
+        }
         if !g.ty(value).fits(&ty) || (slot.may_change_shape && *g.ty(value) != ty) {
             return Err(unsupported!(
                 "the variable {} changes from {ty} to {}",
@@ -228,7 +249,7 @@ impl<'a> Importer<'a, '_> {
         let Some(write) = write(node.op) else {
             return Ok(smallvec![Item::Tensor(match node.op {
                 "ResourceGather" => ops::gather_at_batch(&call)?,
-                "ResourceGatherNd" => g.op(Op::GatherNd, &values)?,
+                "ResourceGatherNd" => gather_nd(g, old, call.input(1)?)?,
                 "VariableShape" => ops::shape_of(&call, old)?,
                 "ReadVariableOp" => old,
                 _ => g.scalar(DType::Bool, 1.0),

@@ -99,18 +99,18 @@ impl Importer<'_, '_> {
         let differ = || unsupported!("the branches give results of different kinds or ranks");
         let held = column.iter().find_map(|item| Some((*item, item.value()?)));
         let (like, sample) = held.ok_or_else(differ)?;
-        let value = |item: &&Item| match (item, like) {
-            (Item::List(list), Item::List(_)) => list.stacked_like(g, g.ty(sample), outside),
+        let mut like = like.clone();
+        let value = |item: &&Item| match (item, &mut like) {
+            (Item::List(list), Item::List(like)) => {
+                let list = list.stacked_like(g, g.ty(sample), outside)?;
+                like.allow_for(&list);
+                list.stacked().ok_or_else(differ)
+            }
             _ => item.value().ok_or_else(differ),
         };
         let values: Vec<Value> = column.iter().map(value).try_collect()?;
         if !values.iter().map(|&value| (g.dtype(value), g.rank(value))).all_equal() {
             return Err(differ());
-        }
-        let mut like = like.clone();
-        if let Item::List(list) = &mut like {
-            list.is_uniform =
-                column.iter().all(|item| !matches!(item, Item::List(l) if !l.is_uniform));
         }
         blocks.iter_mut().zip(values).for_each(|(block, value)| block.results.push(value));
         Ok((like, true))

@@ -175,8 +175,7 @@ fn revise(
         (Slot::Fixed(Item::List(list)), Item::List(written)) if list.stacked().is_none() => {
             let like = g.ty(written.stacked().ok_or_else(changes_kind)?);
             let like = Type::new(like.dtype, like.shape.iter().map(at_first));
-            let zeros = list.stacked_like(g, &like, outside)?;
-            Some(Slot::carrying(g, Item::List(list.clone()).holding(zeros)))
+            Some(Slot::carrying(g, Item::List(list.stacked_like(g, &like, outside)?)))
         }
         (Slot::Fixed(item), _) => Some(Slot::carrying(g, item.clone()))
             .filter(|slot| matches!(slot, Slot::Carried { .. }))
@@ -194,7 +193,7 @@ fn revise(
                 Type::new(ty.dtype, sizes.map(|(dim, first, found)| widen(dim, first, found)));
             let mut revised = item.clone();
             if let (Item::List(list), Item::List(next)) = (&mut revised, next) {
-                list.is_uniform &= next.is_uniform;
+                list.allow_for(next);
             }
             let is_same = widened == *ty && revised == *item;
             (!is_same).then_some(Slot::Carried { item: revised, initial: *initial, ty: widened })

@@ -3,15 +3,18 @@
 use itertools::Itertools;
 
 use super::Rule::{Many, One};
+use super::resize::target;
 use super::{Call, Rules};
+use crate::compose::arrays::mirror_pad;
 use crate::compose::layers::transposed_conv;
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::graph::{Graph, Value};
-use crate::op::{Op, Padding, Reduction, WindowAxis};
+use crate::op::{Op, Padding, Reduction, ResizeKind, Sampling, WindowAxis};
 use crate::tensor::{DType, Dim, Permutation};
 
 pub const RULES: Rules = &[
     ("Conv Conv2D Conv3D", One(|c| convolve(c, c.input(1)?))),
+    ("FusedPadConv2D FusedResizeAndPadConv2D", One(convolve_mirrored)),
     ("DepthwiseConv2dNative", One(|c| convolve(c, grouped(c.g, c.input(1)?)?))),
     ("Conv2DBackpropInput Conv3DBackpropInputV2", One(|c| backpropagate(c, c.input(1)?))),
     ("DepthwiseConv2dNativeBackpropInput", One(|c| backpropagate(c, grouped(c.g, c.input(1)?)?))),
@@ -100,6 +103,20 @@ fn convolve(c: &Call, filter: Value) -> Result<Value> {
         let window = spatial_window(c, g.shape(x), g.shape(filter))?;
         g.op(Op::Conv { window, batch_groups: 1 }, &[x, g.move_axis(filter, last, 0)?])
     })
+}
+
+/// What `optimize_for_inference` makes of a resize, a mirror padding and a convolution.
+fn convolve_mirrored(c: &Call) -> Result<Value> {
+    let (g, mut x, resizes) = (c.g, c.input(0)?, c.op.contains("Resize"));
+    if resizes {
+        let aligns = c.attrs.flag("resize_align_corners")?;
+        let sampling = if aligns { Sampling::AlignCorners } else { Sampling::Asymmetric };
+        x = g.op(Op::Resize { kind: ResizeKind::Bilinear, sampling, size: target(c)? }, &[x])?;
+    }
+    let (amounts, repeat_edge) =
+        (1 + usize::from(resizes), c.attrs.get::<&str>("mode")? == "SYMMETRIC");
+    let inputs = [mirror_pad(g, x, &c.pairs(amounts)?, repeat_edge)?, c.input(amounts + 1)?];
+    convolve(&Call { inputs: &inputs, ..*c }, inputs[1])
 }
 
 fn backpropagate(c: &Call, filter: Value) -> Result<Value> {

@@ -44,6 +44,8 @@ pub const RULES: Rules = &[
     ("Erfinv", One(|c| of_one(c, special::erf_inv))),
     ("BesselI0e", One(|c| of_one(c, special::bessel_i0e))),
     ("BesselI1e", One(|c| of_one(c, special::bessel_i1e))),
+    ("BesselI0", One(|c| of_one(c, |g, x| g.mul(special::bessel_i0e(g, x)?, g.exp(g.abs(x)?)?)))),
+    ("BesselI1", One(|c| of_one(c, |g, x| g.mul(special::bessel_i1e(g, x)?, g.exp(g.abs(x)?)?)))),
     ("Ndtri", One(|c| of_one(c, ndtri))),
     ("Reciprocal Inv", One(|c| of_one(c, |g, x| g.div(1, x)))),
     ("IsFinite", One(|c| unary(c, Unary::IsFinite))),
@@ -127,6 +129,12 @@ pub const RULES: Rules = &[
     ),
     // The gradients of activations, from a result or an input and the incoming gradient.
     ("ReluGrad", One(|c| of_two(c, |g, dy, x| g.select(g.gt(x, 0)?, dy, 0)))),
+    ("Relu6Grad", One(|c| of_two(c, |g, dy, x| g.select(g.and(g.gt(x, 0)?, g.lt(x, 6)?)?, dy, 0)))),
+    ("LeakyReluGrad", One(leaky_relu_gradient)),
+    ("EluGrad", One(|c| of_two(c, |g, dy, y| g.mul(dy, g.add(g.min(y, 0)?, 1)?)))),
+    ("SoftplusGrad", One(|c| of_two(c, |g, dy, x| g.mul(dy, g.logistic(x)?)))),
+    ("SoftsignGrad", One(|c| of_two(c, |g, dy, x| g.div(dy, g.square(g.add(g.abs(x)?, 1)?)?)))),
+    ("ReciprocalGrad InvGrad", One(|c| of_two(c, |g, y, dy| g.mul(g.neg(dy)?, g.square(y)?)))),
     ("SigmoidGrad", One(|c| of_two(c, |g, y, dy| g.mul(g.mul(dy, y)?, g.sub(1, y)?)))),
     ("TanhGrad", One(|c| of_two(c, |g, y, dy| g.mul(dy, g.sub(1, g.square(y)?)?)))),
     ("SqrtGrad", One(|c| of_two(c, |g, y, dy| g.div(g.mul(dy, 0.5)?, y)))),
@@ -179,10 +187,9 @@ fn cast(c: &Call) -> Result<Value> {
         return Err(unsupported!("floats are narrowed by rounding, not by truncating"));
     }
     if c.g.dtype(x) == DType::F64
-        && matches!(dtype, DType::I32 | DType::I64)
-        && let Some(size) = fractions::truncated(c.g, x)
+        && let Some(narrowed) = fractions::narrowed(c.g, x, dtype)
     {
-        return Ok(c.g.size(dtype, &size));
+        return narrowed;
     }
     c.g.convert(x, dtype)
 }
@@ -223,6 +230,11 @@ pub fn ndtri(g: &Graph, p: Value) -> Result<Value> {
 
 fn softplus(g: &Graph, x: Value) -> Result<Value> {
     g.add(g.op(Unary::Relu, &[x])?, g.op(Unary::Log1p, &[g.exp(g.neg(g.abs(x)?)?)?])?)
+}
+
+fn leaky_relu_gradient(c: &Call) -> Result<Value> {
+    let (g, [dy, x]) = (c.g, c.inputs()?);
+    g.select(g.gt(x, 0)?, dy, g.mul(dy, c.number("alpha", 0.2)?)?)
 }
 
 fn selu_gradient(g: &Graph, dy: Value, y: Value) -> Result<Value> {

@@ -1,10 +1,10 @@
-//! Sizes that pass through `float64`, which LiteRT lacks. TensorFlow's `/` on integers gives that type,
-//! so `tf.cast(tf.math.ceil(length / 2), tf.int32)` is common. Where it is exact, it is done on sizes.
+//! Integers that pass through `float64`, which LiteRT lacks. TensorFlow's `/` on integers gives that
+//! type, so `tf.cast(tf.math.ceil(length / 2), tf.int32)` and `tf.cast(a / b, tf.float32)` are common.
 
-use crate::compose::sizes::known_dim;
+use crate::error::Result;
 use crate::graph::{Graph, Value};
 use crate::op::{Binary, Op, Unary};
-use crate::tensor::Dim;
+use crate::tensor::{DType, Dim, MAX_RANK};
 
 /// Keeps numerators within the 53 bits that a `float64` holds exactly, and the search short.
 const MAX_FACTOR: i64 = 1 << 10;
@@ -15,26 +15,63 @@ struct Fraction {
     denominator: i64,
 }
 
-/// The `float64` scalar `x` rounded towards 0, if it is made from sizes without rounding.
-pub fn truncated(g: &Graph, x: Value) -> Option<Dim> {
-    let Fraction { numerator, denominator } =
-        fraction(g, x, MAX_DEPTH).filter(|_| g.rank(x) == 0)?;
-    Some(numerator.larger(0).floor_div(denominator) - (-numerator).larger(0).floor_div(denominator))
+/// The `float64` tensor `x` cast to `dtype`, if that takes no arithmetic in `float64`.
+pub fn narrowed(g: &Graph, x: Value, dtype: DType) -> Option<Result<Value>> {
+    let is_index = matches!(dtype, DType::I32 | DType::I64);
+    if let Some(sizes) = truncated(g, x).filter(|_| is_index) {
+        return Some(g.reshape(g.sizes(dtype, &sizes), g.shape(x)));
+    }
+    let (a, b) = g.as_binary(x, Binary::Div)?;
+    let (a, b) = (integers(g, a)?, integers(g, b)?);
+    let quotient = |division, dtype| g.binary(division, g.convert(a, dtype)?, g.convert(b, dtype)?);
+    match dtype {
+        DType::F32 => Some(quotient(Binary::Div, dtype)),
+        _ if is_index && g.dtype(a) == DType::I32 && g.dtype(b) == DType::I32 => {
+            Some(quotient(Binary::TruncDiv, dtype))
+        }
+        _ => None,
+    }
 }
 
-/// The true value of `x`. Only its last step may have rounded, which cannot cross an integer.
-fn fraction(g: &Graph, x: Value, depth: u32) -> Option<Fraction> {
+/// The integers that `x` was made from.
+fn integers(g: &Graph, x: Value) -> Option<Value> {
+    match g.def(x) {
+        Some((Op::Convert(_), &[source])) => g.dtype(source).is_int().then_some(source),
+        Some((Op::Reshape(shape), &[source])) => g.reshape(integers(g, source)?, shape).ok(),
+        _ => {
+            let numbers = g.known(x)?.to_f64s();
+            let is_whole = numbers.iter().all(|&number| f64::from(number as i32) == number);
+            is_whole.then(|| g.convert(x, DType::I32).ok())?
+        }
+    }
+}
+
+/// The elements of a scalar or a shape rounded towards 0, if they are made from sizes without rounding.
+fn truncated(g: &Graph, x: Value) -> Option<Vec<Dim>> {
+    let count = g.ty(x).elements().size().filter(|&count| g.rank(x) <= 1 && count <= MAX_RANK)?;
+    let element = |at: usize| {
+        let Fraction { numerator, denominator } = fraction(g, x, at, MAX_DEPTH)?;
+        let part = |signed: &Dim| signed.larger(0).floor_div(denominator);
+        Some(part(&numerator) - part(&-&numerator))
+    };
+    (0..count).map(element).collect()
+}
+
+/// The true value of one element of `x`. Only its last step may have rounded, which cannot cross an
+/// integer.
+fn fraction(g: &Graph, x: Value, at: usize, depth: u32) -> Option<Fraction> {
+    let at = if g.ty(x).elements() == 1 { 0 } else { at };
     let whole = |numerator: Dim| Fraction { numerator, denominator: 1 };
-    let inner = |x: Value| fraction(g, x, depth.checked_sub(1)?);
+    let inner = |x: Value| fraction(g, x, at, depth.checked_sub(1)?);
     let exact = |x: Value| inner(x).filter(|f| f.denominator.count_ones() == 1);
     let found = match g.def(x) {
         None => {
-            let number = g.as_number(x)?;
+            let number = *g.known(x)?.to_f64s().get(at)?;
             let mut powers = (0..=MAX_FACTOR.ilog2()).map(|bits| 1 << bits);
             let denominator = powers.find(|&power| (number * power as f64).fract() == 0.0)?;
             Fraction { numerator: ((number * denominator as f64) as i64).into(), denominator }
         }
-        Some((Op::Convert(_), &[size])) => whole(known_dim(g, size)?),
+        Some((Op::Convert(_), &[size])) => whole(g.known_dims(size)?.get(at)?.clone()),
         Some((Op::Unary(Unary::Floor), &[x])) => {
             inner(x).map(|f| whole(f.numerator.floor_div(f.denominator)))?
         }

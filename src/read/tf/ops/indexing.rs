@@ -21,7 +21,7 @@ pub const RULES: Rules = &[
     ("StridedSliceGrad", One(strided_slice_gradient)),
     ("Gather", One(gather_at_batch)),
     ("GatherV2", One(|c| gather(c, Some(c.axis(2, c.g.rank(c.input(0)?))?)))),
-    ("GatherNd", One(|c| c.g.op(Op::GatherNd, c.inputs))),
+    ("GatherNd", One(|c| slicing::gather_nd(c.g, c.input(0)?, c.input(1)?))),
     ("ScatterNd", One(scatter_into_zeros)),
     ("TensorScatterUpdate", One(|c| scatter_into(c, Combine::Replace))),
     (
@@ -58,6 +58,8 @@ pub const RULES: Rules = &[
     ),
     ("SparseSegmentSqrtN SparseSegmentSqrtNWithNumSegments", One(sparse_segment_sqrt_n)),
     ("Bincount DenseBincount", One(bincount)),
+    ("HistogramFixedWidth", One(histogram)),
+    ("UnravelIndex", One(unravel)),
     // The data decides the sizes of these.
     ("Where", One(|c| places(c, c.g.convert(c.input(0)?, DType::Bool)?))),
     ("Unique UniqueV2 UniqueWithCounts", Many(unique)),
@@ -195,6 +197,27 @@ fn bincount(c: &Call) -> Result<Value> {
         segments(g, Reduction::Sum, weights, ids, &bins)?
     };
     if is_binary { g.min(counts, 1) } else { Ok(counts) }
+}
+
+/// Values beyond the range count towards the bin at that end.
+fn histogram(c: &Call) -> Result<Value> {
+    let (g, [x, range, _], bins) = (c.g, c.inputs()?, c.size(2)?);
+    let (x, range) = (g.convert(x, DType::F32)?, g.convert(range, DType::F32)?);
+    let end = |at: usize| g.to_scalar(g.slice_axis(range, 0, at, 1)?);
+    let count = g.size_as(DType::F32, &bins)?;
+    let place = g.div(g.mul(g.sub(x, end(0)?)?, count)?, g.sub(end(1)?, end(0)?)?)?;
+    let ids = g.convert(g.clamp(place, 0, g.sub(count, 1)?)?, DType::I32)?;
+    let ones = g.filled(c.attrs.dtype_or("dtype", DType::I32)?, g.shape(x), 1.0)?;
+    segments(g, Reduction::Sum, ones, ids, &bins)
+}
+
+fn unravel(c: &Call) -> Result<Value> {
+    let (g, [indices, shape]) = (c.g, c.inputs()?);
+    let products =
+        Op::Scan { reduction: Reduction::Product, axis: 0, reverse: true, exclusive: true };
+    let column = |list: Value| g.place_axes(list, &[0], g.rank(indices) + 1);
+    let steps = g.binary(Binary::FloorDiv, indices, column(g.op(products, &[shape])?)?)?;
+    g.binary(Binary::FloorMod, steps, column(shape)?)
 }
 
 /// The coordinates of the true cells, in `I64`.

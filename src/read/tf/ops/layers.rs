@@ -4,7 +4,7 @@ use super::Rule::{Many, One};
 use super::elementwise::conjugate;
 use super::{Call, Rules};
 use crate::compose::einsum::{einsum, matmul};
-use crate::compose::{arrays, layers};
+use crate::compose::{arrays, layers, scatter};
 use crate::error::{Result, ensure};
 use crate::graph::Value;
 use crate::op::{Op, Reduction};
@@ -15,6 +15,7 @@ pub const RULES: Rules = &[
     ("MatMul SparseMatMul", One(|c| product(c, "transpose_a", "transpose_b"))),
     ("BatchMatMul BatchMatMulV2 BatchMatMulV3", One(|c| product(c, "adj_x", "adj_y"))),
     ("Einsum XlaEinsum", One(|c| einsum(c.g, c.attrs.get("equation")?, c.inputs))),
+    ("SparseTensorDenseMatMul", One(sparse_product)),
     ("Cross", One(cross)),
     ("BiasAdd BiasAddV1", One(|c| c.g.add(c.input(0)?, per_channel(c, c.input(1)?)?))),
     ("BiasAddGrad", One(|c| c.g.reduce_away(Reduction::Sum, c.input(0)?, &other_axes(c)?))),
@@ -25,7 +26,6 @@ pub const RULES: Rules = &[
     ("LogSoftmax", One(|c| layers::log_softmax(c.g, c.input(0)?, c.last_axis(c.input(0)?)?))),
     ("SoftmaxCrossEntropyWithLogits", Many(|c| cross_entropy(c, c.input(1)?))),
     ("SparseSoftmaxCrossEntropyWithLogits", Many(sparse_cross_entropy)),
-    ("AdjustContrastv2", One(adjust_contrast)),
 ];
 
 fn product(c: &Call, flag_a: &str, flag_b: &str) -> Result<Value> {
@@ -35,6 +35,19 @@ fn product(c: &Call, flag_a: &str, flag_b: &str) -> Result<Value> {
         g.convert(if flag && c.op.starts_with("Batch") { conjugate(g, x)? } else { x }, dtype)
     };
     matmul(g, operand(a, flags[0])?, operand(b, flags[1])?, flags[0], flags[1])
+}
+
+/// Each entry of the sparse matrix scales one row of the dense one, and adds it to one of the result.
+fn sparse_product(c: &Call) -> Result<Value> {
+    let (g, [places, values, _, dense], sides) = (c.g, c.inputs()?, c.sizes(2)?);
+    ensure!(sides.len() == 2 && g.rank(dense) == 2, "it takes two matrices");
+    let (adjoint_a, adjoint_b) = (c.attrs.flag("adjoint_a")?, c.attrs.flag("adjoint_b")?);
+    let values = if adjoint_a { conjugate(g, values)? } else { values };
+    let dense = if adjoint_b { conjugate(g, g.transpose(dense, &[1, 0])?)? } else { dense };
+    let (row, along) =
+        (usize::from(adjoint_a), |axis: usize| g.squeeze(g.slice_axis(places, 1, axis, 1)?, &[1]));
+    let terms = g.mul(g.take(dense, along(1 - row)?, 0)?, g.expand(values, 1)?)?;
+    scatter::segments(g, Reduction::Sum, terms, along(row)?, &sides[row])
 }
 
 fn cross(c: &Call) -> Result<Value> {
@@ -137,11 +150,4 @@ fn sparse_cross_entropy(c: &Call) -> Result<Vec<Value>> {
     let (g, [logits, labels]) = (c.g, c.inputs()?);
     let [off, on] = [0.0, 1.0].map(|number| g.scalar(g.dtype(logits), number));
     cross_entropy(c, arrays::one_hot(g, labels, g.dim(logits, 1)?, 1, on, off)?)
-}
-
-fn adjust_contrast(c: &Call) -> Result<Value> {
-    let (g, [x, factor]) = (c.g, c.inputs()?);
-    let row = crate::compose::sizes::axis(-3, g.rank(x))?;
-    let mean = g.reduce(Reduction::Mean, x, &[row, row + 1])?;
-    g.add(g.mul(g.sub(x, mean)?, g.convert(factor, g.dtype(x))?)?, mean)
 }

@@ -5,9 +5,12 @@ mod convolution;
 mod detection;
 mod elementwise;
 mod fractions;
+mod images;
 mod indexing;
 mod layers;
+mod linalg;
 mod quantization;
+mod recurrent;
 mod reduction;
 mod resize;
 mod shaping;
@@ -44,9 +47,12 @@ static RULES: LazyLock<FxHashMap<&str, Rule>> = LazyLock::new(|| {
         convolution::RULES,
         detection::RULES,
         elementwise::RULES,
+        images::RULES,
         indexing::RULES,
         layers::RULES,
+        linalg::RULES,
         quantization::RULES,
+        recurrent::RULES,
         reduction::RULES,
         resize::RULES,
         shaping::RULES,

@@ -14,7 +14,7 @@ pub const RULES: Rules = &[
     ("Max Any", One(|c| reduce(c, Reduction::Max, c.input(0)?))),
     ("Min All", One(|c| reduce(c, Reduction::Min, c.input(0)?))),
     ("Mean", One(mean)),
-    ("EuclideanNorm", One(|c| c.g.sqrt(reduce(c, Reduction::Sum, c.g.square(c.input(0)?)?)?))),
+    ("EuclideanNorm", One(euclidean_norm)),
     ("L2Loss", One(l2_loss)),
     ("ArgMax ArgMin", One(arg_extreme)),
     ("Cumsum", One(|c| scan(c, Reduction::Sum))),
@@ -48,6 +48,14 @@ fn mean(c: &Call) -> Result<Value> {
     let count: Dim = c.axes(1, g.rank(x))?.into_iter().map(|axis| &g.shape(x)[axis]).product();
     let sum = reduce(c, Reduction::Sum, g.convert(x, wide)?)?;
     g.convert(g.binary(division, sum, g.size_as(wide, &count.larger(1))?)?, g.dtype(x))
+}
+
+fn euclidean_norm(c: &Call) -> Result<Value> {
+    let (g, x) = (c.g, c.input(0)?);
+    let size = if g.dtype(x) == DType::C64 { g.abs(x)? } else { x };
+    let sum = reduce(c, Reduction::Sum, g.square(size)?)?;
+    let real = if g.dtype(x).is_int() { g.convert(sum, DType::F64)? } else { sum };
+    g.convert(g.sqrt(real)?, g.dtype(x))
 }
 
 fn l2_loss(c: &Call) -> Result<Value> {

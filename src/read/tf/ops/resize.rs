@@ -22,7 +22,7 @@ pub const RULES: Rules = &[
     ("ScaleAndTranslate", One(|c| resample(c, scaled_and_translated))),
 ];
 
-fn target(c: &Call) -> Result<[Dim; 2]> {
+pub fn target(c: &Call) -> Result<[Dim; 2]> {
     let sizes = <[Dim; 2]>::try_from(c.g.read_dims(c.input(1)?, 1)?).ok();
     let sizes = sizes.filter(|sizes| sizes.iter().all(|size| size.bounds().1 > 0));
     sizes.ok_or_else(|| invalid!("the size must be a positive height and width"))

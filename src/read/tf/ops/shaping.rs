@@ -44,6 +44,7 @@ pub const RULES: Rules = &[
     ("Rank", One(|c| Ok(c.g.size(DType::I32, &c.g.rank(c.input(0)?).into())))),
     ("BroadcastArgs", One(broadcast_args)),
     ("BroadcastGradientArgs", Many(broadcast_gradient_args)),
+    ("ConcatOffset", Many(concat_offsets)),
     ("EnsureShape", One(ensure_shape)),
     ("Reshape", One(|c| sizes::reshape(c.g, c.input(0)?, c.input(1)?))),
     ("ExpandDims", One(|c| c.g.expand(c.input(0)?, c.axis(1, c.g.rank(c.input(0)?) + 1)?))),
@@ -203,6 +204,18 @@ fn broadcast_gradient_args(c: &Call) -> Result<Vec<Value>> {
         Ok(c.g.int_vector(c.g.dtype(c.input(0)?), &axes.map(|axis| axis as i64).collect_vec()))
     };
     shapes.iter().map(axes).collect()
+}
+
+/// Where each part of a concatenation starts, given the axis and their shapes.
+fn concat_offsets(c: &Call) -> Result<Vec<Value>> {
+    let mut end = Dim::ZERO;
+    let start = |at: usize| {
+        let shape = c.sizes(at)?;
+        let (axis, mut start) = (c.axis(0, shape.len())?, vec![Dim::ZERO; shape.len()]);
+        (start[axis], end) = (end.clone(), &end + &shape[axis]);
+        c.g.convert(c.g.sizes(DType::I32, &start), c.g.dtype(c.input(at)?))
+    };
+    (1..c.inputs.len()).map(start).collect()
 }
 
 fn ensure_shape(c: &Call) -> Result<Value> {
