@@ -52,7 +52,7 @@ def integers(x: T, y: T) -> Named:
         "bytes": [tf.bitwise.right_shift(byte, 3), byte + byte, tf.bitcast(x, tf.uint8)],
         "means": [tf.reduce_mean(x * 2**24), tf.reduce_mean(byte)],
         "ranges": [tf.range(x[0] % 5, y[2], 3), tf.range(y[2], 0, -2), tf.range(0.5, tf.cast(y[2], tf.float32), 1.5)],
-        "quotients": [tf.cast(x / y, tf.float32), tf.cast(x / y, tf.int32), tf.cast(x[:, None] / [3, 7], tf.float32)],
+        "quotients": [tf.cast(x / y, tf.float32), tf.cast(x / y, tf.int32), tf.cast(x[:, None] / [3, 7], tf.int64)],
         "unravelled": [tf.unravel_index(x % 24, [2, 3, 4]), tf.unravel_index(x[0] % 6, [2, y[0] % 2 + 3])],
         "products": [x[:, None] @ y[None], tf.reshape(x, [-1, 1, 1]) @ y[None, None]],
     }
@@ -67,7 +67,10 @@ def shapes(x: T, sizes: T, step: T) -> Named:
         "reshaped": [tf.reshape(x, sizes), tf.reshape(x, [count * 2, -1]), tf.ensure_shape(x, [None, 4, None])],
         "made": [tf.fill([count, shape[0]], x[0, 0, 0]), raw.Empty(shape=shape[:1], dtype=tf.int32, init=True)],
         "halves": [tf.cast(y, tf.int32) for y in (tf.math.ceil(shape[0] / 3), (1 - shape[2] / 4 * 3) / 3)],
-        "scaled": [tf.cast(tf.math.ceil(shape / [2, 3, 4]), tf.int32), *raw.ConcatOffset(concat_dim=-1, shape=[shape] * 3)],
+        "scaled": [
+            tf.cast(tf.math.ceil(shape / [2, 3, 4]), tf.int32),
+            *raw.ConcatOffset(concat_dim=-1, shape=[shape] * 3),
+        ],
         "edited": tf.transpose(x, tf.tensor_scatter_nd_update(tf.range(3), [[0], [2]], [2, 0])),
         "empty": tf.shape(tf.reshape(tf.boolean_mask(matrix, matrix[:, 0] > 9), [0, count])),
         "spaced": raw.LinSpace(start=x[0, 0, 0], stop=3.0, num=count),
@@ -172,7 +175,11 @@ def windows(x: T) -> Named:
             nn.depthwise_conv2d_backprop_input(tf.shape(x), kernel, tf.concat([small, -small], 3), **strided),
         ],
         "volumes": [nn.conv3d(volume, weights(2, 2, 2, 1, 2), [1] * 5, "SAME"), nn.avg_pool3d(volume, 2, 2, "SAME")],
-        "pooled": [nn.avg_pool2d(x, 3, 2, "SAME"), nn.max_pool2d(x, 4, 2, explicit), nn.max_pool3d(volume, 2, 1, "VALID")],
+        "pooled": [
+            nn.avg_pool2d(x, 3, 2, "SAME"),
+            nn.max_pool2d(x, 4, 2, explicit),
+            nn.max_pool3d(volume, 2, 1, "VALID"),
+        ],
         "second": raw.MaxPoolV2(input=x, ksize=[1, 2, 3, 1], **strided),
         "argmax": list(nn.max_pool_with_argmax(x, 3, 2, "SAME", include_batch_in_index=True)),
         "patches": [
@@ -182,7 +189,13 @@ def windows(x: T) -> Named:
         ],
         "morphology": raw.Dilation2D(input=x, filter=kernel[..., 0], rates=[1, 1, 2, 1], **strided),
         "blocks": [nn.depth_to_space(nn.space_to_depth(x[:, :6, :6], 2) * np.arange(8), 2)],
-        "batches": [raw.BatchToSpace(input=raw.SpaceToBatch(input=x[:, :5, :5], paddings=[[1, 0], [0, 1]], block_size=2)[::-1], crops=[[0, 2], [1, 0]], block_size=2)],
+        "batches": [
+            raw.BatchToSpace(
+                input=raw.SpaceToBatch(input=x[:, :5, :5], paddings=[[1, 0], [0, 1]], block_size=2)[::-1],
+                crops=[[0, 2], [1, 0]],
+                block_size=2,
+            )
+        ],
         "normalized": [norm(is_training=False)[0], *norm(exponential_avg_factor=0.25)[:3], nn.lrn(x, 1), nn.lrn(x)],
         "biased": [nn.bias_add(x, [1.0, 2]), raw.BiasAddGrad(out_backprop=x), tf.image.adjust_contrast(x, 1.5)],
     }
@@ -232,7 +245,10 @@ def matrices(a: T, b: T) -> Named:
         "triangular": [tf.linalg.triangular_solve(positive, b), tf.linalg.triangular_solve(positive, b, False, True)],
         "solved": [tf.linalg.solve(swapped, a[..., :2]), tf.linalg.inv(swapped, adjoint=True)],
         "determinants": [tf.linalg.det(swapped), *tf.linalg.slogdet(swapped)],
-        "sparse": [times(a_shape=[4, 3], b=b), times(a_shape=[3, 5], b=tf.transpose(b), adjoint_a=True, adjoint_b=True)],
+        "sparse": [
+            times(a_shape=[4, 3], b=b),
+            times(a_shape=[3, 5], b=tf.transpose(b), adjoint_a=True, adjoint_b=True),
+        ],
         "norm": tf.math.real(raw.EuclideanNorm(input=tf.complex(a, swapped), axis=1)),
     }
 
@@ -252,7 +268,8 @@ def recurrent(x: T, steps: T) -> Named:
 def detection(centres: T, scores: T, most: T) -> Named:
     # Boxes on a grid and rounded scores make ties, and overlaps of exactly 0.5 and 0.
     corners, tied = tf.round(centres * 4) / 4, tf.round(scores[:, 0] * 3)
-    grid, boxes = tf.concat([corners, corners * [1, 0.5] + [0.75, 0.25]], 1), tf.concat([centres - 0.2, centres + 0.3], 1)
+    grid = tf.concat([corners, corners * [1, 0.5] + [0.75, 0.25]], 1)
+    boxes = tf.concat([centres - 0.2, centres + 0.3], 1)
     soft = partial(raw.NonMaxSuppressionV5, boxes=boxes, scores=scores[:, 1], iou_threshold=0.1, score_threshold=0.2)
     both, by_class = tf.stack([scores, 1 - scores]), tf.stack([boxes[:, None], boxes[::-1, None]])
     return {
@@ -260,10 +277,14 @@ def detection(centres: T, scores: T, most: T) -> Named:
         "first": raw.NonMaxSuppression(boxes=boxes, scores=scores[:, 0], max_output_size=4),
         "none": tf.image.non_max_suppression(boxes[: most - 5], scores[: most - 5, 0], 3),
         "soft": list(soft(max_output_size=most, soft_nms_sigma=0.5)),
-        "twins": list(soft(boxes=grid, scores=tied, max_output_size=most, soft_nms_sigma=tf.cast(most, tf.float32) - 5)),
+        "twins": list(
+            soft(boxes=grid, scores=tied, max_output_size=most, soft_nms_sigma=tf.cast(most, tf.float32) - 5)
+        ),
         "hard": list(soft(max_output_size=15, soft_nms_sigma=0.0, pad_to_max_output_size=True)),
         "combined": list(tf.image.combined_non_max_suppression(by_class, both, 3, 8, 0.3, 0.6)),
-        "own_boxes": list(tf.image.combined_non_max_suppression(by_class * [[1], [0.5], [2]], both, 2, 9, 0.3, 0.1, True, False)),
+        "own_boxes": list(
+            tf.image.combined_non_max_suppression(by_class * [[1], [0.5], [2]], both, 2, 9, 0.3, 0.1, True, False)
+        ),
     }
 
 
@@ -276,7 +297,9 @@ def audio(x: T) -> Named:
         "spectra": [tf.stack([tf.math.real(y), tf.math.imag(y)]) for y in spectra],
         "inverse": [signal.irfft(spectra[0], [16]), signal.irfft2d(spectra[1], [8, 4])],
         "spectrogram": [spectrogram, raw.AudioSpectrogram(input=x, window_size=8, stride=8)],
-        "mfcc": raw.Mfcc(spectrogram=spectrogram, sample_rate=8000, filterbank_channel_count=6, dct_coefficient_count=4),
+        "mfcc": raw.Mfcc(
+            spectrogram=spectrogram, sample_rate=8000, filterbank_channel_count=6, dct_coefficient_count=4
+        ),
     }
 
 
@@ -295,7 +318,9 @@ def quantization(x: T, limits: T, stored: T) -> Named:
             raw.QuantizeAndDequantizeV2(input=x, input_min=-limits, input_max=limits, narrow_range=True, axis=1),
             raw.QuantizeAndDequantizeV2(input=tf.abs(x), input_min=0, input_max=0, signed_input=False),
         ],
-        "stored": [q.dequantize(tf.bitcast(stored, t), -1.3, 2.0, mode) for t in (tf.quint8, tf.qint8) for mode in modes],
+        "stored": [
+            q.dequantize(tf.bitcast(stored, t), -1.3, 2.0, mode) for t in (tf.quint8, tf.qint8) for mode in modes
+        ],
     }
 
 

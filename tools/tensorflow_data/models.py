@@ -16,7 +16,8 @@ jax.config.update("jax_traceback_in_locations_limit", 0)
 def keras_lstm(folder: str) -> None:
     keras.utils.set_random_seed(0)
     x = keras.Input((None, 3), name="x")
-    keras.Model(x, keras.layers.LSTM(2, return_sequences=True, dropout=0.2, recurrent_dropout=0.1)(x)).export(folder, verbose=False)
+    layer = keras.layers.LSTM(2, return_sequences=True, dropout=0.2, recurrent_dropout=0.1)
+    keras.Model(x, layer(x)).export(folder, verbose=False)
 
 
 @saved_model(("push", {"x": ROW, "at": given(2, 0)}), ("query", {"x": ROW}))

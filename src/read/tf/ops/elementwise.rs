@@ -187,9 +187,10 @@ fn cast(c: &Call) -> Result<Value> {
         return Err(unsupported!("floats are narrowed by rounding, not by truncating"));
     }
     if c.g.dtype(x) == DType::F64
-        && let Some(narrowed) = fractions::narrowed(c.g, x, dtype)
+        && matches!(dtype, DType::I32 | DType::I64)
+        && let Some(integers) = fractions::as_integers(c.g, x, dtype)
     {
-        return narrowed;
+        return integers;
     }
     c.g.convert(x, dtype)
 }

@@ -1,5 +1,5 @@
 //! Integers that pass through `float64`, which LiteRT lacks. TensorFlow's `/` on integers gives that
-//! type, so `tf.cast(tf.math.ceil(length / 2), tf.int32)` and `tf.cast(a / b, tf.float32)` are common.
+//! type, so `tf.cast(tf.math.ceil(length / 2), tf.int32)` is common.
 
 use crate::error::Result;
 use crate::graph::{Graph, Value};
@@ -15,28 +15,20 @@ struct Fraction {
     denominator: i64,
 }
 
-/// The `float64` tensor `x` cast to `dtype`, if that takes no arithmetic in `float64`.
-pub fn narrowed(g: &Graph, x: Value, dtype: DType) -> Option<Result<Value>> {
-    let is_index = matches!(dtype, DType::I32 | DType::I64);
-    if let Some(sizes) = truncated(g, x).filter(|_| is_index) {
+/// The `float64` tensor `x` cast to the integer type `dtype`, if that takes no arithmetic in `float64`.
+pub fn as_integers(g: &Graph, x: Value, dtype: DType) -> Option<Result<Value>> {
+    if let Some(sizes) = truncated(g, x) {
         return Some(g.reshape(g.sizes(dtype, &sizes), g.shape(x)));
     }
     let (a, b) = g.as_binary(x, Binary::Div)?;
     let (a, b) = (integers(g, a)?, integers(g, b)?);
-    let quotient = |division, dtype| g.binary(division, g.convert(a, dtype)?, g.convert(b, dtype)?);
-    match dtype {
-        DType::F32 => Some(quotient(Binary::Div, dtype)),
-        _ if is_index && g.dtype(a) == DType::I32 && g.dtype(b) == DType::I32 => {
-            Some(quotient(Binary::TruncDiv, dtype))
-        }
-        _ => None,
-    }
+    Some(g.binary(Binary::TruncDiv, a, b).and_then(|quotient| g.convert(quotient, dtype)))
 }
 
-/// The integers that `x` was made from.
+/// The `I32` tensor that `x` was made from. No quotient of two rounds across an integer.
 fn integers(g: &Graph, x: Value) -> Option<Value> {
     match g.def(x) {
-        Some((Op::Convert(_), &[source])) => g.dtype(source).is_int().then_some(source),
+        Some((Op::Convert(_), &[source])) => (g.dtype(source) == DType::I32).then_some(source),
         Some((Op::Reshape(shape), &[source])) => g.reshape(integers(g, source)?, shape).ok(),
         _ => {
             let numbers = g.known(x)?.to_f64s();
