@@ -1,6 +1,7 @@
 //! Protobuf's text format (`.pbtxt`), rewritten as the binary one so that one decoder reads both.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use hlo2tflite_schema::protobuf::DESCRIPTORS;
 use prost::encoding::{WireType, encode_key, encode_varint};
@@ -19,8 +20,10 @@ pub fn first_field(text: &[u8]) -> Option<&str> {
 
 /// The binary form of `text`, a message of the type with this full name.
 pub fn to_binary(text: &[u8], message: &str, file: &str) -> Result<Vec<u8>> {
-    let descriptor = DescriptorPool::decode(DESCRIPTORS)
-        .ok()
+    static POOL: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).ok());
+    let descriptor = POOL
+        .as_ref()
         .and_then(|pool| pool.get_message_by_name(message))
         .ok_or_else(|| invalid!("{message} is not declared"))?;
     let (mut parser, mut binary) = (Parser::new(text), Vec::new());

@@ -317,11 +317,8 @@ fn matrix_diag(c: &Call) -> Result<Value> {
     let (length, batch) =
         (g.dim(values, c.last_axis(values)?)?, &g.shape(values)[..g.rank(values) - 1]);
     let side = |at: usize| {
-        Ok::<_, crate::error::Error>(
-            (at < c.inputs.len() && !g.is_number(c.input(at)?, -1.0))
-                .then(|| c.size(at))
-                .transpose()?,
-        )
+        let given = c.inputs.get(at).filter(|&&size| !g.is_number(size, -1.0));
+        given.map(|_| c.size(at)).transpose()
     };
     let least = |extra: i64| length + extra.max(0);
     let sides = match (side(2)?, side(3)?) {
