@@ -65,7 +65,8 @@ impl fmt::Display for Inspection {
         for (_, layer) in self.heaviest(LAYERS_SHOWN) {
             let (percent, bytes) =
                 (100.0 * share(layer.arithmetic, total), DecimalBytes(layer.weight_bytes));
-            let what = format!("{} {} {}", layer.operator, layer.outputs.join(", "), ending(&layer.name));
+            let what =
+                format!("{} {} {}", layer.operator, layer.outputs.join(", "), ending(&layer.name));
             writeln!(
                 f,
                 "  {percent:9.1}%  {:>10}  {}",

@@ -41,15 +41,13 @@ pub fn winograd(g: &Graph, node: &Node) -> Option<Value> {
 
 fn best_tile(batch: usize, size: [usize; 2], depth: usize, out: usize) -> Option<usize> {
     let product = |rows: usize, matrices: usize| {
-        (matrices * depth * out) as f64
-            * (rows as f64).max(crate::quantize::knob("WT", PER_WEIGHT_LOADED as f32) as f64)
+        (matrices * depth * out) as f64 * (rows as f64).max(PER_WEIGHT_LOADED)
     };
     let cost = |tile: usize| {
         let (tiles, cells) =
             (batch * size[0].div_ceil(tile) * size[1].div_ceil(tile), (tile + 2).pow(2));
         product(tiles, cells)
-            + (crate::quantize::knob("CELL", PER_TRANSFORMED_CELL as f32) as f64)
-                * (tiles * cells * (depth + out)) as f64
+            + PER_TRANSFORMED_CELL * (tiles * cells * (depth + out)) as f64
             + PER_LAYER
     };
     let direct = product(batch * size[0] * size[1], 9);

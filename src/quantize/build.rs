@@ -46,7 +46,7 @@ struct Draft<'a> {
     outermost: FxHashSet<NodeId>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     /// A trial gives the calibration's probes in place of the results.
     pub fn build(&mut self, plan: &Plan, is_trial: bool) -> Result<Graph> {
         let (old, mut graph) = (self.old, Graph::new());
@@ -174,7 +174,7 @@ impl Builder<'_> {
         real_constant(self.old, *node.inputs.get(2)?)
     }
 
-    fn moments(&self, node: &Node) -> Option<Moments> {
+    fn moments(&self, node: &Node) -> Option<Moments<'a>> {
         self.calibration.channels.get(&node.inputs[0])?.moments()
     }
 

@@ -20,6 +20,8 @@ const MOST_MEASURED: usize = 32;
 #[derive(Default)]
 pub struct Calibration {
     pub samples: usize,
+    /// Whether examples of dense layers' inputs are kept.
+    keeps_examples: bool,
     /// Of each value that may get a grid of its own.
     pub spreads: FxHashMap<Value, Spread>,
     /// Of each layer's input.
@@ -36,12 +38,18 @@ impl Calibration {
     pub fn run(
         g: &Graph,
         samples: &Samples,
+        keeps_examples: bool,
         mut evaluator: Evaluator,
         progress: &dyn Progress,
     ) -> Result<Self> {
         let count = samples.count();
-        let mut found =
-            Self { samples: count, scores: scores(g), probes: probes(g), ..Self::default() };
+        let mut found = Self {
+            samples: count,
+            keeps_examples,
+            scores: scores(g),
+            probes: probes(g),
+            ..Self::default()
+        };
         progress.start("calibrating", count as u64);
         for index in 0..count {
             let (inputs, mut probed) = (samples.get(index)?, vec![None; found.probes.len()]);
@@ -82,7 +90,11 @@ impl Calibration {
         if let (Some(Weights { position: 1, .. }), [x, ..]) = (weights, operands)
             && x.dtype() == DType::F32
         {
-            self.channels.entry(node.inputs[0]).or_default().record(x);
+            let keeps = self.keeps_examples && node.op == Op::FullyConnected;
+            self.channels
+                .entry(node.inputs[0])
+                .or_default()
+                .record(x, if keeps { self.samples } else { 0 });
         }
         if role(g, node, DType::I16) != Some(Role::Inherits) {
             node.outputs.iter().zip(results).for_each(|(&output, x)| self.record(output, x));

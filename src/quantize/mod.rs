@@ -8,6 +8,7 @@ mod calibration;
 mod composed;
 mod constants;
 mod equalize;
+mod feedback;
 mod grids;
 mod interface;
 mod plan;
@@ -52,10 +53,6 @@ pub fn recognize(program: &mut Program) -> Result<()> {
         true => graph.apply_rules(SPELLINGS, &[]),
         false => Ok(()),
     })
-}
-
-pub fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(format!("Q_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 
 /// Quantizes as the options ask, and leaves only forms that LiteRT has. `calibration` is the named arrays.

@@ -1,7 +1,7 @@
-//! Learns what layers' inputs are like from random inputs, where there are no samples.
+//! Learns what a language model's layers see by running it on random tokens, where there are no samples.
 //!
-//! Behind a norm or an embedding, a few channels are large and nearly constant whatever the input is. In
-//! four bits, the rounding of their weights is most of a language model's error, and a bias can undo it.
+//! A few channels are large, and a few directions vary most, whatever the text is. In four bits, the errors
+//! along those are most of the loss. Random floats tell nothing about real ones, and would mislead.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,8 +9,11 @@ use super::statistics::Channels;
 use super::weights::Weights;
 use crate::eval::{Evaluator, sample_inputs};
 use crate::graph::{Graph, Node, Value};
-use crate::op::{Binary, Op, Unary};
+use crate::op::Op;
 use crate::tensor::{DType, Tensor};
+
+/// The rows of one run have much in common that other runs lack.
+const RUNS: usize = Channels::FEWEST_ROWS;
 
 /// No further run starts after this many multiply-adds, which take a few seconds.
 const MOST_PRODUCTS: usize = 40 << 30;
@@ -18,19 +21,19 @@ const MOST_PRODUCTS: usize = 40 << 30;
 /// A model with more weights is not run, so that memory stays small.
 const MOST_WEIGHTS: usize = 1 << 28;
 
-/// The channels of each dense layer's input whose size does not depend on that of the model's inputs.
+/// The channels of each dense layer's input that is made from embeddings alone.
 pub fn rehearse(g: &Graph, mut evaluator: Evaluator) -> FxHashMap<Value, Channels> {
-    let unscaled = unscaled(g);
+    let unknowable = unknowable(g);
     let layers = g.nodes(g.body()).filter(|node| node.op == Op::FullyConnected);
-    let inputs = layers.map(|node| node.inputs[0]).filter(|x| !unscaled.contains(x));
+    let inputs = layers.map(|node| node.inputs[0]).filter(|x| !unknowable.contains(x));
     let mut found: FxHashMap<Value, Channels> = inputs.map(|x| (x, Channels::default())).collect();
     let weights = g.nodes(g.body()).filter_map(|node| Weights::of(g, node));
     // A loop might not end on random inputs.
     let is_bounded = g.nodes(g.body()).all(|node| node.regions.is_empty())
         && weights.map(|weights| weights.data.len()).sum::<usize>() <= MOST_WEIGHTS;
     let mut products = 0;
-    for seed in 0..Channels::FEWEST_ROWS as u64 {
-        if !is_bounded || products > MOST_PRODUCTS || found.values().all(Channels::is_telling) {
+    for seed in 0..RUNS as u64 {
+        if !is_bounded || products > MOST_PRODUCTS || found.is_empty() {
             break;
         }
         let mut recorded = FxHashSet::default();
@@ -42,7 +45,7 @@ pub fn rehearse(g: &Graph, mut evaluator: Evaluator) -> FxHashMap<Value, Channel
                 if let (Some(channels), DType::F32) = (found.get_mut(&node.inputs[0]), x.dtype())
                     && recorded.insert(node.inputs[0])
                 {
-                    channels.record(x);
+                    channels.record(x, RUNS);
                 }
             }
             Ok(())
@@ -55,25 +58,17 @@ pub fn rehearse(g: &Graph, mut evaluator: Evaluator) -> FxHashMap<Value, Channel
     found
 }
 
-/// The values that grow with the model's inputs, about whose size nothing is known.
-fn unscaled(g: &Graph) -> FxHashSet<Value> {
+/// The values that depend on an input's size: on a float, on state, or on an integer that is not an index.
+fn unknowable(g: &Graph) -> FxHashSet<Value> {
     let mut found: FxHashSet<Value> = g.body().params.iter().copied().collect();
-    let is_root = |x: Value| g.as_unary(x, Unary::Rsqrt).is_some();
-    let is_norm_factor = |&x: &Value| {
-        let scaled = |root, scale| (is_root(root) && g.as_constant(scale).is_some()).then_some(());
-        is_root(x) || g.find_in_binary(x, Binary::Mul, scaled).is_some()
-    };
     for node in g.nodes(g.body()) {
+        let is_token = |x: &Value| !g.dtype(*x).is_float();
         let sources = match node.op {
-            Op::Binary(Binary::Mul)
-                if !is_norm_factor(&node.output()) && node.inputs.iter().any(is_norm_factor) =>
-            {
+            Op::Take { .. } | Op::GatherNd => &node.inputs[..1],
+            // Masks.
+            Op::Compare { .. } | Op::Convert(DType::Bool) if node.inputs.iter().all(is_token) => {
                 &[]
             }
-            Op::Softmax { .. }
-            | Op::Unary(Unary::Tanh | Unary::Logistic | Unary::Sin | Unary::Cos) => &[],
-            Op::Take { .. } | Op::GatherNd => &node.inputs[..1],
-            Op::Select => &node.inputs[1..],
             _ => &node.inputs[..],
         };
         if node.has_effects() || sources.iter().any(|x| found.contains(x)) {

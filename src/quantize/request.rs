@@ -13,7 +13,7 @@ use super::samples::Samples;
 use super::search::Search;
 use crate::error::{Error, Result};
 use crate::eval::Evaluator;
-use crate::graph::{Node, Program};
+use crate::graph::{Graph, Node, Program};
 use crate::options::{Options, QuantizeMode};
 use crate::progress::Progress;
 use crate::tensor::{Constant, DType};
@@ -57,21 +57,21 @@ pub fn quantize(
     let (mut store, is_alone) = (Store::default(), program.functions.len() == 1);
 
     for (function, samples) in program.functions.iter_mut().zip(samples) {
+        let is_int4 = mode == QuantizeMode::Int4;
         let mut calibration = Calibration::default();
         if let Some(samples) = &samples {
-            calibration = Calibration::run(&function.graph, samples, evaluator(), progress)?;
+            let calibrate =
+                |g: &Graph| Calibration::run(g, samples, is_int4, evaluator(), progress);
+            calibration = calibrate(&function.graph)?;
             // Signatures would no longer share the weights that it changes.
             if is_alone
                 && mode != QuantizeMode::Fp16
                 && equalize(&mut function.graph, &calibration)?
             {
-                calibration = Calibration::run(&function.graph, samples, evaluator(), progress)?;
+                calibration = calibrate(&function.graph)?;
             }
-        } else if mode == QuantizeMode::Int4 {
+        } else if is_int4 {
             calibration.channels = rehearse(&function.graph, evaluator());
-            if super::knob("EQ", 0.0) > 0.0 && equalize(&mut function.graph, &calibration)? {
-                calibration.channels = rehearse(&function.graph, evaluator());
-            }
         }
         let old = &function.graph;
         let grids = Grids::choose(old, &calibration, storage.unwrap_or(DType::I8));

@@ -12,7 +12,7 @@ const LANES: usize = 8;
 /// The least and greatest stored value.
 pub type Limits = (f32, f32);
 
-fn nearest(steps: f32, (low, high): Limits) -> f32 {
+pub fn nearest(steps: f32, (low, high): Limits) -> f32 {
     let held = if steps < low { low } else { steps };
     let held = if held > high { high } else { held };
     held + ROUNDER - ROUNDER

@@ -78,9 +78,6 @@ impl Search<'_, '_> {
                 .flat_map(|(runs, &count)| runs[..count].iter().copied().flatten());
             let plan = ladders.plan(&raised.map(|step| (step.node, step.rung)).collect());
             let reached = self.measure(&plan)?;
-            if super::knob("LOG", 0.0) > 0.0 {
-                eprintln!("{taken:?} {reached:?}");
-            }
             let passes = reached.is_none_or(|reached| reached >= aim);
             if passes || is_last_resort {
                 best = (plan, reached);

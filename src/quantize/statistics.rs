@@ -96,20 +96,30 @@ pub struct Channels {
     sums: Vec<f64>,
     squares: Vec<f64>,
     pub peaks: Vec<f32>,
+    /// Some of the rows, one after another.
+    examples: Vec<f32>,
 }
 
 /// What a layer's input is like, channel by channel.
-pub struct Moments {
+pub struct Moments<'a> {
     pub means: Vec<f32>,
     pub powers: Vec<f32>,
+    pub examples: &'a [f32],
 }
 
 impl Channels {
     /// Fewer rows say more about those rows than about the input.
     pub const FEWEST_ROWS: usize = 16;
 
-    pub fn record(&mut self, x: &Tensor) {
+    const MOST_EXAMPLES: usize = 512;
+
+    /// `x` is one of about `samples`, which share the room for examples. With 0, none are kept.
+    pub fn record(&mut self, x: &Tensor, samples: usize) {
         let (numbers, channels) = (x.values::<f32>(), x.shape().last().copied().unwrap_or(1));
+        if samples > 0 && self.examples.len() < Self::MOST_EXAMPLES * channels {
+            let step = (numbers.len() / channels * samples).div_ceil(Self::MOST_EXAMPLES);
+            self.examples.extend(numbers.rchunks_exact(channels).step_by(step.max(1)).flatten());
+        }
         self.sums.resize(channels, 0.0);
         self.squares.resize(channels, 0.0);
         self.peaks.resize(channels, 0.0);
@@ -129,8 +139,12 @@ impl Channels {
         self.rows >= Self::FEWEST_ROWS && self.squares.iter().all(|square| square.is_finite())
     }
 
-    pub fn moments(&self) -> Option<Moments> {
+    pub fn moments(&self) -> Option<Moments<'_>> {
         let mean = |sums: &[f64]| sums.iter().map(|sum| (sum / self.rows as f64) as f32).collect();
-        self.is_telling().then(|| Moments { means: mean(&self.sums), powers: mean(&self.squares) })
+        self.is_telling().then(|| Moments {
+            means: mean(&self.sums),
+            powers: mean(&self.squares),
+            examples: &self.examples,
+        })
     }
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::BLOCK;
 use super::constants::{dequantized, real_constant};
+use super::feedback;
 use super::rounding::{Limits, as_block_scale, best_scale, round_balanced, round_nearest};
 use super::statistics::Moments;
 use crate::error::Result;
@@ -106,7 +107,6 @@ impl Weights {
         let reals = loaded.values::<f32>();
         let importance =
             importance(input.filter(|input| input.powers.len() == self.channels), length);
-        let factors = match super::knob("F", 0.0) as i32 { 0 => INT4_FACTORS, 1 => &INT4_FACTORS[..6], _ => &[1.0, 1.14, 1.07, 0.96, 0.92] };
         let search = |(index, row): (usize, &[f32])| {
             let power: f32 = row.iter().zip(&importance).map(|(real, by)| real * real * by).sum();
             let (scales, errors): (Vec<f32>, Vec<f32>) = match format {
@@ -117,7 +117,7 @@ impl Weights {
                     [best].into_iter().unzip()
                 }
                 Format::Int4 => (row.chunks(BLOCK).zip(importance.chunks(BLOCK)))
-                    .map(|(block, by)| best_scale(block, by, INT4, factors, as_block_scale))
+                    .map(|(block, by)| best_scale(block, by, INT4, INT4_FACTORS, as_block_scale))
                     .unzip(),
             };
             (scales, f64::from(errors.iter().sum::<f32>()), f64::from(power))
@@ -136,12 +136,20 @@ impl Weights {
             Format::Int8 => (DType::I8, Granularity::Axis(self.axis), INT8),
             Format::Int4 => (DType::I4, Granularity::Blocks(BLOCK), INT4),
         };
-        let (name, channels) = (format!("round to {format:?} by {}", self.channels), self.channels);
-        // Slabs are cut between the groups that share a scale.
-        let groups = [scales.len(), rows.len() / scales.len()];
-        let inputs = vec![rows.reshaped(&groups), scales.reshaped(&[groups[0], 1])];
+        let (count, channels) = (rows.shape()[0], self.channels);
+        let examples =
+            input.filter(|input| input.means.len() == length && !input.examples.is_empty());
+        let plan = match examples.filter(|_| format == Format::Int4 && count > 1) {
+            Some(input) => feedback::plan(input.examples, &input.means)?,
+            None => None,
+        };
+        // Slabs are cut between rows.
+        let groups = [count, scales.len() / count, rows.len() / scales.len()];
+        let inputs = [rows.reshaped(&groups), scales.reshaped(&[count, groups[1], 1])];
+        let inputs = inputs.into_iter().chain(plan.map(Constant::from)).collect();
+        let name = format!("round to {format:?} by {channels}");
         let data = Constant::elementwise(storage, &groups, name, inputs, move |inputs| {
-            Ok(round(&inputs[0], &inputs[1].values(), storage, channels))
+            Ok(round(inputs, storage, channels))
         })?;
         let data = data.reshaped(rows.shape());
         let range = (limits.0 as i64, limits.1 as i64);
@@ -186,19 +194,24 @@ fn importance(input: Option<&Moments>, length: usize) -> Vec<f32> {
     let median = input.map_or(0.0, |input| super::equalize::median(&input.powers));
     match input.filter(|_| median.is_normal()) {
         Some(input) => {
-            input.powers.iter().map(|power| 1.0 + (power / median).powf(super::knob("IMP", 1.0))).cycle().take(length).collect()
+            input.powers.iter().map(|power| 1.0 + power / median).cycle().take(length).collect()
         }
         None => vec![1.0; length],
     }
 }
 
-fn round(rows: &Tensor, scales: &[f32], storage: DType, channels: usize) -> Tensor {
-    let (reals, mut stored) = (rows.values::<f32>(), vec![0i8; rows.len()]);
-    let length = rows.len() / scales.len();
-    let groups = reals.par_chunks(length).zip(stored.par_chunks_mut(length)).zip(scales);
-    groups.for_each(|((group, stored), &scale)| match storage {
-        DType::I4 => round_nearest(group, scale, INT4, stored),
-        _ => round_balanced(group, scale, channels, INT8, stored),
+/// `inputs` are the weights as `[rows, groups, group]`, a scale for each group, and perhaps a feedback plan.
+fn round(inputs: &[Tensor], storage: DType, channels: usize) -> Tensor {
+    let (shape, plan) = (inputs[0].shape(), inputs.get(2).map(Tensor::values::<f32>));
+    let (reals, scales) = (inputs[0].values::<f32>(), inputs[1].values::<f32>());
+    let (length, mut stored) = (shape[1] * shape[2], vec![0i8; reals.len()]);
+    let rows =
+        (reals.par_chunks(length), scales.par_chunks(shape[1]), stored.par_chunks_mut(length));
+    rows.into_par_iter().for_each(|(row, scales, stored)| match (storage, &plan) {
+        (DType::I4, Some(plan)) => feedback::round(row, scales, plan, INT4, stored),
+        (DType::I4, None) => itertools::izip!(row.chunks(BLOCK), scales, stored.chunks_mut(BLOCK))
+            .for_each(|(block, &scale, stored)| round_nearest(block, scale, INT4, stored)),
+        _ => round_balanced(row, scales[0], channels, INT8, stored),
     });
-    Tensor::from_storage(storage, rows.shape(), stored)
+    Tensor::from_storage(storage, shape, stored)
 }

@@ -42,7 +42,7 @@ def floats(unit: T, x: T, zeros: T) -> Named:
     }
 
 
-@in_session(drawn(ROWS, low=-99, high=99, dtype=np.int32), given([3, -7, 40], [-2, 1, 5, 31, -9]))
+@in_session(drawn(ROWS, low=-99, high=99, dtype=np.int32), given([3, -7, 40], [-2, 1, 5, 31, -9]), also_text=True)
 def integers(x: T, y: T) -> Named:
     byte = tf.cast(x, tf.uint8)
     return {

@@ -56,7 +56,9 @@ def save_runs(path: Path, runs: list[tuple[str, Named, Named]]) -> None:
     np.savez_compressed(path.with_suffix(".npz"), **arrays)
 
 
-def in_session(*inputs: Input, saved: bool = False, v1_control: bool = False) -> Callable[[Any], None]:
+def in_session(
+    *inputs: Input, saved: bool = False, v1_control: bool = False, also_text: bool = False
+) -> Callable[[Any], None]:
     """Registers a function from placeholders to named outputs, as a GraphDef or a TensorFlow 1 SavedModel."""
 
     def register(body: Callable[..., Named]) -> None:
@@ -78,6 +80,8 @@ def in_session(*inputs: Input, saved: bool = False, v1_control: bool = False) ->
                     meta_graph.strip_graph_default_valued_attrs(meta)
                     meta.graph_def.ClearField("debug_info")
                     path.with_suffix(".pb").write_bytes(meta.graph_def.SerializeToString(deterministic=True))
+                    if also_text:
+                        path.with_suffix(".pbtxt").write_text(str(meta.graph_def))
                 feeds = [{name: x.runs[run] for name, x in named.items()} for run in range(2)]
                 answers = [session.run(fetched, {fed[name]: x for name, x in feed.items()}) for feed in feeds]
             save_runs(path, [(DEFAULT_KEY, *run) for run in zip(feeds, answers, strict=True)])

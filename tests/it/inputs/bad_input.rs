@@ -180,3 +180,9 @@ fn a_long_chain_of_ops_is_parsed() {
         (50_000, 50_000, 50_001)
     );
 }
+
+#[test]
+fn the_start_of_resources_inside_an_op_is_an_error() {
+    let text = unary("%y = stablehlo.abs {-# %x : tensor<2xf32>");
+    assert_mentions(&Case::new(text).refusal(), "found `{-#`");
+}

@@ -55,22 +55,35 @@ fn searched_int4_scales_beat_those_of_the_largest_weight() {
 }
 
 #[test]
-fn int4_corrects_for_constant_channels_only_where_the_input_cannot_scale_them() {
-    let reached = |has_norm: bool, input_size: f64| {
-        let case = Case::graph(&[f32s(&[2, 64])], move |g, x| {
-            let x = if has_norm {
-                let power = g.reduce(hlo2tflite::op::Reduction::Mean, g.mul(x[0], x[0])?, &[1])?;
-                g.add(g.mul(x[0], g.rsqrt(power)?)?, g.constant(normal(2, &[64], 10.0)))?
-            } else {
-                g.mul(g.op(Unary::Relu, &[x[0]])?, 1.0 / input_size)?
-            };
-            Ok(vec![layer(g, Op::FullyConnected, x, &[64, 64])?])
-        });
-        let case = case.flags("--quantize int4");
-        snr(&case, &case.convert(), &[normal(3, &[2, 64], input_size)])
+fn int4_learns_from_random_tokens_but_not_from_random_floats() {
+    // Rows that share a large mean, and otherwise lie near a space of 8 dimensions.
+    let rows = |g: &Graph| {
+        let [codes, basis] = [[512, 8], [8, 256]].map(|shape| g.constant(normal(1, &shape, 1.0)));
+        let rows =
+            g.op(Op::BatchMatMul { transpose_a: false, transpose_b: false }, &[codes, basis])?;
+        g.add(
+            g.add(rows, g.constant(normal(2, &[256], 3.0)))?,
+            g.constant(normal(3, &[512, 256], 0.1)),
+        )
     };
-    let (corrected, plain) = (reached(true, 1e-3), reached(false, 1e-3));
-    assert!(corrected > 32.0 && (17.0..26.0).contains(&plain), "{corrected} and {plain}");
+    let of_tokens = Case::graph(&[Type::new(DType::I32, [32])], |g, ids| {
+        // Columns are looked up, since a table of rows would be int4 too and drown the layer's error.
+        let x = g.take(g.move_axis(rows(g)?, 0, 1)?, ids[0], 1)?;
+        Ok(vec![layer(g, Op::FullyConnected, g.move_axis(x, 0, 1)?, &[64, 256])?])
+    });
+    check_snr(&of_tokens.flags("--quantize int4"), 36.0);
+
+    // Random inputs would have a mean here that real ones lack.
+    let of_floats = Case::graph(&[f32s(&[32, 256])], |g, x| {
+        Ok(vec![layer(
+            g,
+            Op::FullyConnected,
+            g.mul(g.op(Unary::Relu, &[x[0]])?, 1e3)?,
+            &[64, 256],
+        )?])
+    });
+    let of_floats = of_floats.flags("--quantize int4");
+    assert!(snr(&of_floats, &of_floats.convert(), &[normal(3, &[32, 256], 1e-3)]) > 17.0);
 }
 
 #[test]

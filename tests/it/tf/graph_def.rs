@@ -158,3 +158,10 @@ fn a_long_chain_needs_no_deep_stack() {
     let text = (0..30_002).rev().map(link).collect::<String>() + &placeholder("n0", &[1]);
     Case::new(text).inputs([floats(&[2.])]).expect([floats(&[-2.])]).check();
 }
+
+#[test]
+fn text_that_tensorflow_wrote_gives_the_same_file_as_its_binary() {
+    let [binary, text] = ["pb", "pbtxt"]
+        .map(|form| Case::file(format!("testdata/tensorflow/integers.{form}")).convert().bytes);
+    assert!(binary == text);
+}

@@ -64,7 +64,7 @@ impl<'a> Parser<'a> {
         match (self.peek(), op) {
             (Some(b'%'), _) => parts.operands.push(self.operand()?),
             (Some(b',' | b'(' | b')'), _) => self.cursor.offset += 1,
-            (Some(b'{'), _) => self.optional_attributes(parts)?,
+            (Some(b'{'), _) if self.at_brace() => self.optional_attributes(parts)?,
             (Some(b'<'), _) => self.skip_parameters()?,
             (Some(b'@'), _) => {
                 let name = Attribute::String(self.symbol()?);
