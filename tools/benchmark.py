@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--bin", type=Path, default=Path(__file__).parent.parent / "target/release/hlo2tflite")
     parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.bin.resolve(), arguments.runs, Path(scratch))
         if arguments.table == "models":

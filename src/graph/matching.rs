@@ -18,7 +18,7 @@ impl Graph {
     /// The data of a constant, or of a broadcast of one, that is not as large as a weight.
     pub fn known(&self, value: Value) -> Option<Tensor> {
         self.ty(value).elements().size().filter(|&count| count <= MAX_KNOWN)?;
-        self.constant_operand(value)?.load().ok()
+        self.constant_operand(value)?.peek().ok()
     }
 
     /// The elements of an integer or boolean constant, as for `known`.

@@ -54,7 +54,9 @@ impl Graph {
         let mut body = self.body.clone();
         sweep.block(self, &mut body)?;
         self.body = body;
-        self.prune();
+        if sweep.rewrites > 0 {
+            self.prune();
+        }
         sweep.refusals.finish()?;
         Ok(sweep.rewrites > 0)
     }

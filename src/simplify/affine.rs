@@ -122,7 +122,7 @@ pub fn shrink_constant(g: &Graph, node: &Node) -> Option<Value> {
         let constant = g.as_constant(x).filter(|c| c.len() <= MOST_ELEMENTS)?;
         let sizes = constant.shape();
         (sizes.iter().filter(|&&size| size > 1).count() > 1).then_some(())?;
-        let data = constant.load().ok()?;
+        let data = constant.peek().ok()?;
         let strides = contiguous_strides(sizes);
         let repeats = |&axis: &usize| {
             let step = strides[axis] * constant.dtype().size();

@@ -5,6 +5,7 @@
 //! of magnitudes, at its own constants, and on both sides of every point where a branch switches, so
 //! each analytic piece is tried; a branch that is never seen to switch rules the formula out.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -19,6 +20,27 @@ const MOST_NODES: usize = 128;
 
 /// Most formulas are no activation, and fail at these few points.
 const FIRST_POINTS: [f64; 4] = [2.0, -1.25, 0.5, -4.0];
+
+const MOST_ANSWERS: usize = 1024;
+
+/// All that a formula's values depend on.
+type Spelling = Vec<(Op, Vec<Operand>)>;
+
+/// Whether a formula, with the coefficient of these bits, is a multiple of this function.
+type Question = (Spelling, Unary, u64);
+
+#[derive(PartialEq, Eq, Hash)]
+enum Operand {
+    Variable(DType),
+    Step(usize),
+    /// The bits of its number, or `None` for the coefficients.
+    Constant(DType, Option<u64>),
+}
+
+thread_local! {
+    /// Every layer of a network spells its activation alike.
+    static ANSWERS: RefCell<FxHashMap<Question, Option<f64>>> = RefCell::default();
+}
 
 /// The nodes between a value and the nearest one through which alone all their input comes.
 pub struct Formula<'g> {
@@ -68,6 +90,34 @@ impl<'g> Formula<'g> {
 
     /// The factor by which the formula is `unary`, to within the rounding of its own steps.
     pub fn is_multiple_of(&self, unary: Unary, coefficient: f64) -> Option<f64> {
+        let question = (self.spelling(), unary, coefficient.to_bits());
+        if let Some(answer) = ANSWERS.with_borrow(|answers| answers.get(&question).copied()) {
+            return answer;
+        }
+        let answer = self.measure_against(unary, coefficient);
+        ANSWERS.with_borrow_mut(|answers| {
+            if answers.len() == MOST_ANSWERS {
+                answers.clear();
+            }
+            answers.insert(question, answer);
+        });
+        answer
+    }
+
+    fn spelling(&self) -> Spelling {
+        let g = self.g;
+        let operand = |&x: &Value| match self.nodes.iter().rposition(|node| node.output() == x) {
+            Some(step) => Operand::Step(step),
+            None if x == self.variable => Operand::Variable(g.dtype(x)),
+            None => Operand::Constant(g.dtype(x), g.as_number(x).map(f64::to_bits)),
+        };
+        self.nodes
+            .iter()
+            .map(|node| (node.op.clone(), node.inputs.iter().map(operand).collect()))
+            .collect()
+    }
+
+    fn measure_against(&self, unary: Unary, coefficient: f64) -> Option<f64> {
         let dtype = self.g.dtype(self.variable);
         let tolerance =
             dtype.epsilon().max(f32::EPSILON.into()) * if dtype.size() > 2 { 8.0 } else { 2.0 };

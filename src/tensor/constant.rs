@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
@@ -11,6 +11,8 @@ use crate::error::{Result, ensure, invalid};
 
 /// Up to this many bytes, data is compared by content and is cheap enough to look at.
 const SMALL_BYTES: usize = 16 << 10;
+
+const KEPT_BYTES: usize = 256 << 10;
 
 /// A recipe of more steps is run at once, so that shared parts cannot be redone without bound.
 const MAX_STEPS: u32 = 48;
@@ -44,6 +46,8 @@ pub(super) struct Step {
     pub flow: Flow,
     pub compute: Box<Compute>,
     steps: u32,
+    /// The result, if `peek` has kept it.
+    kept: OnceLock<Bytes>,
 }
 
 /// Which of a step's operands each part of its result needs.
@@ -137,8 +141,12 @@ impl Constant {
     ) -> Result<Self> {
         element_count(shape)?;
         let steps = inputs.iter().map(Self::steps).fold(1, u32::saturating_add);
-        Self::with(dtype, shape, Recipe::Derived(Step { name, inputs, flow, compute, steps }))
-            .settled()
+        Self::with(
+            dtype,
+            shape,
+            Recipe::Derived(Step { name, inputs, flow, compute, steps, kept: OnceLock::new() }),
+        )
+        .settled()
     }
 
     pub(super) fn recipe(&self) -> &Recipe {
@@ -232,12 +240,22 @@ impl Constant {
             Recipe::Hex(digits) => self.decode_hex(&digits.0)?,
             Recipe::Splat(element) => element.repeat(self.len()).into(),
             Recipe::Transposed(source, order) => source.load()?.transposed(order).bytes().clone(),
+            Recipe::Derived(step) if let Some(kept) = step.kept.get() => kept.clone(),
             Recipe::Derived(step) => {
                 let inputs = step.inputs.iter().map(Self::load).collect::<Result<Vec<_>>>()?;
                 (step.compute)(&inputs)?.bytes().clone()
             }
         };
         Tensor::from_bytes(self.dtype, &self.shape, data)
+    }
+
+    /// `load` for rewrites, which look again in every sweep: a result of moderate size is kept.
+    pub fn peek(&self) -> Result<Tensor> {
+        let data = self.load()?;
+        if let (Recipe::Derived(step), ..=KEPT_BYTES) = (&*self.recipe, self.byte_len()) {
+            step.kept.get_or_init(|| data.bytes().clone());
+        }
+        Ok(data)
     }
 
     pub(super) fn decode_hex(&self, digits: &[u8]) -> Result<Bytes> {
