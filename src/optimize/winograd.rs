@@ -6,19 +6,20 @@
 //! convolutions, which read overlapping tiles in place and leave the data in the order that the next
 //! step wants, so nothing is transposed.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 use crate::compute;
 use crate::error::{Result, invalid};
 use crate::graph::{Graph, Node, Value};
-use crate::op::{Op, Padding, Window};
+use crate::op::{Op, Padding, Window, WindowAxis};
 use crate::tensor::{Constant, DType, Dim, Permutation, Tensor};
 
-/// The interpolation points, besides infinity. These keep the rounding error of m = 4 smallest.
-const POINTS: [f64; 5] = [0.0, 1.0, -1.0, 0.5, -2.0];
+/// The interpolation points, besides infinity. In pairs, so that no transform of the input has over four
+/// taps, for which XNNPACK has a faster kernel. These keep the rounding error of m = 4 smallest.
+const POINTS: [f64; 5] = [0.0, 0.75, -0.75, 1.5, -1.5];
 
 /// Costs in multiply-adds of a matrix product, measured with XNNPACK on AVX2.
-const PER_TRANSFORMED_CELL: f64 = 40.0;
+const PER_TRANSFORMED_CELL: f64 = 36.0;
 const PER_WEIGHT_LOADED: f64 = 12.0;
 const PER_LAYER: f64 = 1e6;
 
@@ -112,14 +113,15 @@ impl Winograd {
         let (tile, side) = (self.output.len(), self.input.len());
         let [batch, depth, out] = [g.dim(x, 0)?, g.dim(x, 3)?, g.dim(bias, 0)?].map(Dim::clone);
         let [rows, columns] = size.map(|size| size.div_ceil(tile));
-        let around =
-            |size: usize| (margin.into(), (margin + size.next_multiple_of(tile) - size).into());
+        // Where the convolution was padded, each transform is, by just what its own taps need.
+        let after = |size: usize| (Dim::ZERO, (size.next_multiple_of(tile) - size).into());
         let none = (Dim::ZERO, Dim::ZERO);
-        let amounts = [none.clone(), around(size[0]), around(size[1]), none];
+        let amounts = [none.clone(), after(size[0]), after(size[1]), none];
         let padded = g.pad(x, g.scalar(DType::F32, 0.0), &amounts)?;
 
-        let down = combine(g, padded, &self.input, 0, tile, None)?;
-        let across = combine(g, g.concat(&down, 0)?, &self.input, 1, tile, None)?;
+        let by_tiles = |axis, places| Sliding { axis, stride: tile, margin, places };
+        let down = by_tiles(0, rows).combine(g, padded, &self.input, None)?;
+        let across = by_tiles(1, columns).combine(g, g.concat(&down, 0)?, &self.input, None)?;
         let tiles = &batch * rows * columns;
         // XNNPACK copies a reshaped tensor that has several readers, so parts are reshaped before they join.
         let join = |parts: Vec<Value>, shape: [&Dim; 4], axis| {
@@ -131,11 +133,12 @@ impl Winograd {
         let product = Op::BatchMatMul { transpose_a: false, transpose_b: true };
         let products = g.op(product, &[cells, g.constant(self.transformed(weights)?)])?;
 
-        let across = combine(g, products, &self.output, 0, 1, None)?;
+        let whole = Sliding { axis: 0, stride: 1, margin: 0, places: 1 };
+        let across = whole.combine(g, products, &self.output, None)?;
         let by_row = join(across, [&Dim::ONE, &side, &tiles, &out], 3)?;
         let bias =
             g.known(g.tile(bias, 0, tile)?).ok_or_else(|| invalid!("the bias is computed"))?;
-        let lines = combine(g, by_row, &self.output, 0, 1, Some(g.constant(bias)))?;
+        let lines = whole.combine(g, by_row, &self.output, Some(g.constant(bias)))?;
         let line =
             |y| g.reshape(y, [batch.clone(), rows.into(), (columns * tile).into(), out.clone()]);
         let lines = lines.into_iter().map(line).collect::<Result<Vec<_>>>()?;
@@ -168,27 +171,54 @@ impl Winograd {
     }
 }
 
-/// For each row of `matrix`, its weighted sums of neighbours along the image's height (0) or width (1).
-fn combine(
-    g: &Graph,
-    image: Value,
-    matrix: &[Vec<f64>],
+/// Windows along an image's height (0) or width (1), the first of which starts `margin` cells before it.
+struct Sliding {
     axis: usize,
-    step: usize,
-    bias: Option<Value>,
-) -> Result<Vec<Value>> {
-    let channels = g.dim(image, 3)?;
-    let count = channels.size().unwrap_or(0);
-    let bias =
-        bias.map_or_else(|| g.filled(DType::F32, std::slice::from_ref(channels), 0.0), Ok)?;
-    let convolve = |row: &Vec<f64>| {
-        let (mut shape, mut window) = ([1, 1, 1, count], Window::dense(Padding::Valid));
-        (shape[1 + axis], window.stride[axis]) = (row.len(), step);
-        let taps = row.iter().flat_map(|&tap| std::iter::repeat_n(tap, count));
-        g.op(
-            Op::DepthwiseConv2d(window),
-            &[image, g.constant(Tensor::from_f64s(DType::F32, &shape, taps)), bias],
-        )
-    };
-    matrix.iter().map(convolve).collect()
+    stride: usize,
+    margin: usize,
+    places: usize,
+}
+
+impl Sliding {
+    /// For each row of `matrix`, its weighted sums over the windows.
+    fn combine(
+        &self,
+        g: &Graph,
+        image: Value,
+        matrix: &[Vec<f64>],
+        bias: Option<Value>,
+    ) -> Result<Vec<Value>> {
+        let (length, channels) = (g.dim(image, 1 + self.axis)?, g.dim(image, 3)?);
+        let count = channels.size().unwrap_or(0);
+        let bias =
+            bias.map_or_else(|| g.filled(DType::F32, std::slice::from_ref(channels), 0.0), Ok)?;
+        let convolve = |row: &Vec<f64>| {
+            let (window, taps) =
+                self.shortest(row, length).ok_or_else(|| invalid!("no window fits"))?;
+            let mut shape = [1, 1, 1, count];
+            shape[1 + self.axis] = taps.len();
+            let taps = taps.into_iter().flat_map(|tap| std::iter::repeat_n(tap, count));
+            let filter = g.constant(Tensor::from_f64s(DType::F32, &shape, taps));
+            g.op(Op::DepthwiseConv2d(window), &[image, filter, bias])
+        };
+        matrix.iter().map(convolve).collect()
+    }
+
+    /// The window with the fewest taps that reaches all of a row's weights but its zeros.
+    fn shortest(&self, row: &[f64], length: &Dim) -> Option<(Window<2>, Vec<f64>)> {
+        let mut choices = iproduct!(2..=row.len(), [1, 2], [Padding::Valid, Padding::Same]);
+        choices.find_map(|(size, dilation, padding)| {
+            let axis = WindowAxis { dilation, ..WindowAxis::new(size, self.stride) }
+                .padded(padding, length);
+            (axis.output(length).size()? == self.places).then_some(())?;
+            let mut taps = vec![0.0; size];
+            for (at, &weight) in row.iter().enumerate().filter(|(_, weight)| **weight != 0.0) {
+                let offset = (at + axis.low.size()?).checked_sub(self.margin)?;
+                *taps.get_mut(offset / dilation).filter(|_| offset % dilation == 0)? = weight;
+            }
+            let mut window = Window::dense(padding);
+            (window.stride[self.axis], window.dilation[self.axis]) = (self.stride, dilation);
+            Some((window, taps))
+        })
+    }
 }

@@ -262,6 +262,9 @@ fn a_recurrent_layer_projects_its_inputs_at_once_and_stacks_in_blocks() {
                 .filter(|op| ["FULLY_CONNECTED", "WHILE"].contains(op))
                 .collect();
             assert_eq!((layers[0], layers.len()), ("FULLY_CONNECTED", 4), "{layers:?}");
+            let mut read =
+                converted.model.operators().filter(|(_, op)| op.operation.name() == "GATHER");
+            assert!(read.all(|(graph, op)| graph.input_of(op, 0).unwrap().shape[0] != Some(50)));
         }
         let skipping = recurrent(length, |g, turn, _| g.max(g.sub(turn, 2)?, 0)).sizes(&[20]);
         assert_eq!(skipping.check().count("WHILE"), 1);
@@ -329,10 +332,22 @@ fn the_cpu_target_uses_winograd_where_it_pays() {
         let build = move |g: &Graph, x: &[Value]| {
             Ok(vec![convolve(g, x[0], shape[3], 3, Window::dense(padding))?])
         };
-        Case::graph(&[floats(&shape)], build).flags(flags).tolerance(1e-3)
+        Case::graph(&[floats(&shape)], build).flags(flags).tolerance(1e-3).sizes(&[1])
     };
     for padding in [Padding::Same, Padding::Valid] {
-        assert_eq!(case([2, 13, 18, 64], padding, "--target cpu").check().count("CONV_2D"), 0);
+        // Tiles of 4, 4, 3 and 2 cells, which some sizes fill and some do not.
+        for shape in [[2, 13, 18, 64], [1, 16, 20, 96], [2, 9, 9, 128], [4, 2, 14, 192]] {
+            let shape = if padding == Padding::Valid {
+                [shape[0], shape[1] + 2, shape[2] + 2, shape[3]]
+            } else {
+                shape
+            };
+            assert_eq!(
+                case(shape, padding, "--target cpu").check().count("CONV_2D"),
+                0,
+                "{shape:?}"
+            );
+        }
     }
     assert_eq!(case([2, 13, 18, 64], Padding::Same, "").convert().ops(), ["CONV_2D"]);
     assert_eq!(case([2, 13, 18, 8], Padding::Same, "--target cpu").convert().ops(), ["CONV_2D"]);

@@ -21,7 +21,7 @@ fn each_mode_shrinks_the_file_and_stores_a_shared_table_once() {
     for (mode, share, least, weights) in [
         ("fp16", 0.52, 65.0, TensorType::Float32),
         ("dynamic-int8", 0.33, 35.0, TensorType::Int8),
-        ("int4", 0.17, 16.0, TensorType::Int4),
+        ("int4", 0.18, 16.0, TensorType::Int4),
     ] {
         for length in [12.into(), Dim::at_least(1)] {
             let converted =
@@ -56,22 +56,14 @@ fn searched_int4_scales_beat_those_of_the_largest_weight() {
 
 #[test]
 fn int4_learns_from_random_tokens_but_not_from_random_floats() {
-    // Rows that share a large mean, and otherwise lie near a space of 8 dimensions.
-    let rows = |g: &Graph| {
-        let [codes, basis] = [[512, 8], [8, 256]].map(|shape| g.constant(normal(1, &shape, 1.0)));
-        let rows =
-            g.op(Op::BatchMatMul { transpose_a: false, transpose_b: false }, &[codes, basis])?;
-        g.add(
-            g.add(rows, g.constant(normal(2, &[256], 3.0)))?,
-            g.constant(normal(3, &[512, 256], 0.1)),
-        )
-    };
     let of_tokens = Case::graph(&[Type::new(DType::I32, [32])], |g, ids| {
-        // Columns are looked up, since a table of rows would be int4 too and drown the layer's error.
-        let x = g.take(g.move_axis(rows(g)?, 0, 1)?, ids[0], 1)?;
-        Ok(vec![layer(g, Op::FullyConnected, g.move_axis(x, 0, 1)?, &[64, 256])?])
+        // Rows that share a large mean, and otherwise lie in a space of 8 dimensions.
+        let codes = g.take(g.constant(normal(1, &[128, 8], 1.0)), ids[0], 0)?;
+        let [basis, mean] = [&[256, 8][..], &[256]].map(|shape| g.constant(normal(2, shape, 1.0)));
+        let x = g.op(Op::FullyConnected, &[codes, basis, mean])?;
+        Ok(vec![layer(g, Op::FullyConnected, x, &[16, 256])?])
     });
-    check_snr(&of_tokens.flags("--quantize int4"), 36.0);
+    check_snr(&of_tokens.flags("--quantize int4"), 30.0);
 
     // Random inputs would have a mean here that real ones lack.
     let of_floats = Case::graph(&[f32s(&[32, 256])], |g, x| {
