@@ -122,9 +122,13 @@ impl<'a> Scope<'a> {
         let Some(element) = constant.as_splat().filter(|_| fillable) else {
             return Ok(self.constant(constant.clone()));
         };
-        let inputs =
-            [self.constant(element), self.ints(constant.shape().iter().map(|&size| size as i64))];
-        self.compute(Code::BroadcastTo, &inputs, &constant.ty())
+        let (element, shape) =
+            (self.constant(element), self.ints(constant.shape().iter().map(|&size| size as i64)));
+        match constant.dtype() {
+            // It is many times faster, but lacks some types.
+            DType::F32 | DType::I32 => self.compute(Code::Fill, &[shape, element], &constant.ty()),
+            _ => self.compute(Code::BroadcastTo, &[element, shape], &constant.ty()),
+        }
     }
 
     pub fn constant(&mut self, data: impl Into<Constant>) -> usize {

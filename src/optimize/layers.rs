@@ -22,13 +22,13 @@ fn output_axis(op: &Op) -> Option<usize> {
 }
 
 /// Whether changing these weights leaves the file no larger.
-fn is_own_weight(g: &Graph, weights: Value) -> bool {
+pub fn is_own_weight(g: &Graph, weights: Value) -> bool {
     g.as_constant(weights)
         .is_some_and(|w| g.uses(weights) == 1 || w.byte_len() <= MOST_COPIED_BYTES)
 }
 
 /// A constant that varies along the last axis at most, as a vector.
-fn per_channel(g: &Graph, constant: Value) -> Option<Value> {
+pub fn per_channel(g: &Graph, constant: Value) -> Option<Value> {
     let leading = g.shape(constant).iter().rev().skip(1);
     let is_per_channel = g.as_constant(constant).is_some() && { leading }.all(|size| *size == 1);
     is_per_channel.then(|| g.reshape(constant, [g.ty(constant).elements()]).ok())?

@@ -3,6 +3,7 @@
 mod attention;
 mod channels_last;
 mod convolutions;
+mod dense;
 mod depthwise;
 mod layers;
 mod layout;
@@ -49,6 +50,7 @@ const FUSIONS: &[Rule] = &[
 ];
 
 const LATE_PASSES: &[Pass] = &[
+    ("split-layer", dense::split_layers),
     ("slice-early", slice_early::slice_early),
     ("project-steps-at-once", recurrent::project_steps_at_once),
     ("stack-in-blocks", stacking::stack_in_blocks),
@@ -71,7 +73,11 @@ const PIECEWISE: &[Rule] = &[
 const FOR_FLOATS: &[Rule] = &[Rule { name: "project-queries", apply: attention::project_queries }];
 
 /// These trade file size and last digits for speed.
-const FOR_CPU: &[Rule] = &[Rule { name: "winograd", apply: winograd::winograd }];
+const FOR_CPU: &[Rule] = &[
+    Rule { name: "winograd", apply: winograd::winograd },
+    Rule { name: "norm-in-two-steps", apply: reductions::norm_in_two_steps },
+];
+const CPU_PASSES: &[Pass] = &[("fuse-norm-into-layers", dense::fuse_preceding_affines)];
 
 /// `shrink-constant` would undo this.
 const LAST: &[Rule] = &[Rule { name: "lengthen-constant", apply: reductions::lengthen_constant }];
@@ -106,6 +112,7 @@ pub fn optimize(program: &mut Program, options: &Options) -> Result<()> {
         // Transformed weights are no good to quantize: their cells differ widely in range.
         if options.target == Target::Cpu && options.quantize.is_none() {
             graph.apply_rules(FOR_CPU, disabled)?;
+            run_passes(graph, CPU_PASSES, options)?;
         }
         graph.apply_rules(&fusions, disabled)?;
         graph.apply_rules(LAST, disabled)
@@ -117,6 +124,6 @@ pub fn rewrite_names() -> Vec<&'static str> {
     let rules =
         [IDIOMS, ALGEBRA, IMAGE_IDIOMS, FUSIONS, TUNINGS, PIECEWISE, FOR_FLOATS, FOR_CPU, LAST]
             .concat();
-    let passes = [LOOP_PASSES, PASSES, LATE_PASSES].concat();
+    let passes = [LOOP_PASSES, PASSES, LATE_PASSES, CPU_PASSES].concat();
     rules.iter().map(|rule| rule.name).chain(passes.iter().map(|pass| pass.0)).collect()
 }

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use crate::graph::{Graph, Node, Value, Values};
-use crate::op::Op;
+use crate::op::{Binary, Op};
 use crate::simplify::reshapes::Refinement;
-use crate::tensor::{Dim, Shape};
+use crate::tensor::{DType, Dim, Shape};
 
 /// Runs shorter than this leave most of a vector kernel idle.
 const SHORT_RUN: usize = 64;
@@ -79,6 +79,20 @@ pub fn norm_in_place(g: &Graph, node: &Node) -> Option<Value> {
         }
     };
     g.reshape(result.ok()?, g.shape(y)).ok()
+}
+
+/// `(x - mean) * scale + shift` goes over `x` twice in place of three times, where the rest is small.
+pub fn norm_in_two_steps(g: &Graph, node: &Node) -> Option<Value> {
+    g.find_in_binary(node.output(), Binary::Add, |product, shift| {
+        g.sole_def(product).filter(|_| g.dtype(product) == DType::F32)?;
+        g.find_in_binary(product, Binary::Mul, |centred, scale| {
+            let (Op::Binary(Binary::Sub), &[x, mean]) = g.sole_def(centred)? else { return None };
+            let offset = g.sub(shift, g.mul(mean, scale).ok()?).ok()?;
+            let count = |value: Value| g.ty(value).elements().size();
+            (count(offset)?.saturating_mul(SHORT_RUN) <= count(x)?)
+                .then(|| g.add(g.mul(x, scale).ok()?, offset).ok())?
+        })
+    })
 }
 
 /// A constant for each of an image's few colours is repeated along a row, which then is one long run.

@@ -1,17 +1,16 @@
 //! A loop that stacks a result per turn makes LiteRT copy the whole stack on every turn, which takes
 //! time quadratic in the length. So turns are taken in blocks: an inner loop fills a short stack, and an
-//! outer one copies that into the whole. Entering a loop copies all that it reads, so the inner one is
-//! given only its block of each sequence.
+//! outer one copies that into the whole.
 
 use itertools::Itertools;
 use smallvec::smallvec;
 
 use crate::error::Result;
-use crate::graph::{Graph, Node, NodeId, Rewrite, Value};
+use crate::graph::{Block, Graph, Node, Rewrite, Value};
 use crate::op::{Binary, Comparison, Op};
 use crate::tensor::{DType, Dim};
 
-const TURNS_PER_BLOCK: usize = 16;
+const FEWEST_TURNS_PER_BLOCK: usize = 16;
 
 /// Copying a smaller stack costs less than the second loop.
 const LEAST_ELEMENTS: usize = 8 << 10;
@@ -36,15 +35,6 @@ struct Scan {
     turns: Dim,
     /// A slot of the state, and whether it is filled from its end.
     stacks: Vec<(usize, bool)>,
-    /// A node that reads a row of a sequence per turn, and whether it starts at the end.
-    readers: Vec<(NodeId, bool)>,
-}
-
-/// The rows of a sequence that a reader needs in one block.
-struct Rows {
-    reader: NodeId,
-    rows: Value,
-    start: Value,
 }
 
 impl Scan {
@@ -62,10 +52,8 @@ impl Scan {
             && g.as_binary_with_number(body.results[counter], Binary::Add)?
                 == (body.params[counter], 1.0);
         let keeps_shapes = node.inputs.iter().zip(&body.params).all(|(&a, &b)| g.ty(a) == g.ty(b));
-        let is_long = turns.size().is_none_or(|turns| turns >= 3 * TURNS_PER_BLOCK);
+        let is_long = turns.size().is_none_or(|turns| turns >= 3 * FEWEST_TURNS_PER_BLOCK);
         (counts && keeps_shapes && is_long && g.nodes(condition).count() == 1).then_some(())?;
-        let is_large =
-            |x: Value| g.ty(x).elements().size().is_none_or(|count| count >= LEAST_ELEMENTS);
         let stack = |slot: usize| {
             let (Op::DynamicUpdateSlice, &[stack, row, starts]) = g.def(body.results[slot])? else {
                 return None;
@@ -75,30 +63,19 @@ impl Scan {
                 && g.uses(stack) + g.uses(body.results[slot]) == 2
                 && *length == turns
                 && g.shape(row).split_first()? == (&Dim::ONE, rest)
-                && is_large(stack);
+                && g.ty(stack).elements().size().is_none_or(|count| count >= LEAST_ELEMENTS);
             is_stack
                 .then(|| direction(g, first_start(g, starts)?, body.params[counter], &turns))?
                 .map(|d| (slot, d))
         };
         let stacks = (0..node.inputs.len()).filter_map(stack).collect_vec();
-        let outside = g.captures(body);
-        let reader = |node: &Node| {
-            let &[sequence, index] = &node.inputs[..] else { return None };
-            let row = match &node.op {
-                Op::DynamicSlice(sizes) if *sizes.first()? == 1 => first_start(g, index)?,
-                Op::Take { axis: 0, batch_axes: 0 } if g.rank(index) == 0 => index,
-                _ => return None,
-            };
-            (g.shape(sequence)[0] == turns && is_large(sequence) && outside.contains(&sequence))
-                .then_some(())?;
-            Some((node.id, direction(g, row, body.params[counter], &turns)?))
-        };
-        let readers = g.nodes(body).filter_map(reader).collect();
-        (!stacks.is_empty()).then_some(Self { counter, turns, stacks, readers })
+        (!stacks.is_empty()).then_some(Self { counter, turns, stacks })
     }
 
     fn in_blocks(&self, g: &Graph, node: &Node) -> Rewrite {
         let turns = g.size(DType::I32, &self.turns);
+        // The square root makes the copies of the short stack and of the whole cost the same.
+        let per_block = self.turns.size().map_or(0, usize::isqrt).max(FEWEST_TURNS_PER_BLOCK);
         let with_stacks = |state: &[Value], length: Dim| {
             let mut state = state.to_vec();
             for &(slot, _) in &self.stacks {
@@ -109,18 +86,16 @@ impl Scan {
         };
         let block = |outer: &[Value]| {
             let first = outer[self.counter];
-            let end = g.min(g.add(first, TURNS_PER_BLOCK as i64)?, turns)?;
-            let initial = with_stacks(outer, TURNS_PER_BLOCK.into())?;
-            let read = self.rows_from(g, first)?;
-            let turn = |state: &[Value]| self.turn(g, node, state, first, &read);
+            let end = g.min(g.add(first, per_block as i64)?, turns)?;
+            let initial = with_stacks(outer, per_block.into())?;
+            let turn = |state: &[Value]| self.turn(g, node, &node.regions[1], state, first);
             let mut state = g.while_loop(&initial, |state| g.lt(state[self.counter], end), turn)?;
             for &(slot, _) in &self.stacks {
                 state[slot] = put_rows(g, outer[slot], state[slot], first)?;
             }
             Ok(state.to_vec())
         };
-        let initial =
-            with_stacks(&node.inputs, self.turns.ceil_div(TURNS_PER_BLOCK) * TURNS_PER_BLOCK)?;
+        let initial = with_stacks(&node.inputs, self.turns.ceil_div(per_block) * per_block)?;
         let mut results =
             g.while_loop(&initial, |state| g.lt(state[self.counter], turns), block)?;
         for &(slot, backwards) in &self.stacks {
@@ -130,42 +105,18 @@ impl Scan {
         Ok(Some(results))
     }
 
-    fn rows_from(&self, g: &Graph, first: Value) -> Result<Vec<Rows>> {
-        let count = self.turns.smaller(TURNS_PER_BLOCK);
-        let last_start = g.size(DType::I32, &(&self.turns - &count));
-        let rows = |&(reader, backwards): &(NodeId, bool)| {
-            let (sequence, start) = (g[reader].inputs[0], g.min(first, last_start)?);
-            let start = if backwards { g.sub(last_start, start)? } else { start };
-            let sizes = [std::slice::from_ref(&count), &g.shape(sequence)[1..]].concat();
-            let rows =
-                g.op(Op::DynamicSlice(sizes.into()), &[sequence, starts_at(g, sequence, start)?])?;
-            Ok(Rows { reader, rows, start })
-        };
-        self.readers.iter().map(rows).collect()
-    }
-
-    /// The old body, on the short stacks and sequences of the block that starts at turn `first`.
+    /// The old body, writing to the short stacks of the block that starts at turn `first`.
     fn turn(
         &self,
         g: &Graph,
         node: &Node,
+        body: &Block,
         state: &[Value],
         first: Value,
-        read: &[Rows],
     ) -> Result<Vec<Value>> {
-        let body = &node.regions[1];
         let mut arguments = state.to_vec();
         self.stacks.iter().for_each(|&(slot, _)| arguments[slot] = node.inputs[slot]);
         g.inline_with(g, body, &arguments, |inner, inputs| {
-            if let Some(&Rows { rows, start, .. }) =
-                read.iter().find(|read| read.reader == inner.id)
-            {
-                let offset =
-                    if g.rank(inputs[1]) == 0 { start } else { starts_at(g, rows, start)? };
-                return Ok(Some(smallvec![
-                    g.op(inner.op.clone(), &[rows, g.sub(inputs[1], offset)?])?
-                ]));
-            }
             let writes = |&&(slot, _): &&(usize, bool)| inner.outputs[..] == [body.results[slot]];
             let Some(&(slot, _)) = self.stacks.iter().find(writes) else { return Ok(None) };
             Ok(Some(smallvec![put_rows(
@@ -179,13 +130,8 @@ impl Scan {
 }
 
 fn put_rows(g: &Graph, stack: Value, rows: Value, at: Value) -> Result<Value> {
-    g.op(Op::DynamicUpdateSlice, &[stack, rows, starts_at(g, stack, at)?])
-}
-
-/// The starts of the rows of `x` from `row` on.
-fn starts_at(g: &Graph, x: Value, row: Value) -> Result<Value> {
-    let first_axis = (0..g.rank(x)).map(|axis| i64::from(axis == 0)).collect_vec();
-    g.mul(row, g.int_vector(DType::I32, &first_axis))
+    let first_axis = (0..g.rank(stack)).map(|axis| i64::from(axis == 0)).collect_vec();
+    g.op(Op::DynamicUpdateSlice, &[stack, rows, g.mul(at, g.int_vector(DType::I32, &first_axis))?])
 }
 
 /// The scalar that is the first of a list of starts.

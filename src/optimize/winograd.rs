@@ -14,12 +14,12 @@ use crate::graph::{Graph, Node, Value};
 use crate::op::{Op, Padding, Window, WindowAxis};
 use crate::tensor::{Constant, DType, Dim, Permutation, Tensor};
 
-/// The interpolation points, besides infinity. In pairs, so that no transform of the input has over four
+/// The interpolation points, besides 0 and infinity. In pairs, so that no transform of the input has over four
 /// taps, for which XNNPACK has a faster kernel. These keep the rounding error of m = 4 smallest.
-const POINTS: [f64; 5] = [0.0, 0.75, -0.75, 1.5, -1.5];
+const POINTS: [f64; 4] = [0.75, -0.75, 1.5, -1.5];
 
 /// Costs in multiply-adds of a matrix product, measured with XNNPACK on AVX2.
-const PER_TRANSFORMED_CELL: f64 = 36.0;
+const PER_TRANSFORMED_CELL: f64 = 33.0;
 const PER_WEIGHT_LOADED: f64 = 12.0;
 const PER_LAYER: f64 = 1e6;
 
@@ -68,7 +68,8 @@ struct Winograd {
 impl Winograd {
     /// The Toom-Cook construction.
     fn new(tile: usize) -> Self {
-        let points = &POINTS[..=tile];
+        // Most results need neither 0 nor infinity, so with those last their windows are short.
+        let points = &[&POINTS[..tile], &[0.0]].concat();
         let others = |skipped: usize| {
             (0..points.len()).filter(move |&at| at != skipped).map(|at| points[at])
         };
@@ -133,7 +134,7 @@ impl Winograd {
         let product = Op::BatchMatMul { transpose_a: false, transpose_b: true };
         let products = g.op(product, &[cells, g.constant(self.transformed(weights)?)])?;
 
-        let whole = Sliding { axis: 0, stride: 1, margin: 0, places: 1 };
+        let whole = Sliding { axis: 0, stride: tile + 2, margin: 0, places: 1 };
         let across = whole.combine(g, products, &self.output, None)?;
         let by_row = join(across, [&Dim::ONE, &side, &tiles, &out], 3)?;
         let bias =

@@ -33,7 +33,7 @@ pub fn integer_kernel(code: Code, storage: DType) -> Option<Kernel> {
         false => Grid { storage, scale: 1.0 / 32768.0, zero_point: 0 },
     };
     Some(match code {
-        Reshape | Squeeze | ExpandDims | Transpose | Slice | StridedSlice | BroadcastTo => {
+        Reshape | Squeeze | ExpandDims | Transpose | Slice | StridedSlice | BroadcastTo | Fill => {
             Kernel::Picks
         }
         Concatenation | Split | SplitV | Pack | Unpack | Pad | Padv2 | MirrorPad | ReverseV2 => {

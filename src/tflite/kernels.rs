@@ -75,6 +75,7 @@ pub fn kernel(code: Code) -> Kernel {
         TopkV2 => both(ARITHMETIC),
         LogicalAnd | LogicalOr | LogicalNot | ReduceAny | ReduceAll => both(BOOL),
         BitwiseXor => both(NONE.with(&[I8, U8, I16, I32, U32])),
+        Fill => both(NONE.with(&[F32, I32])),
         RightShift | Range => both(NONE.with(&[I32])),
         Real | Imag => both(NONE.with(&[C64])),
         // POW takes integers too, but computes them through floats and does not wrap.

@@ -229,7 +229,12 @@ fn empty_operands_never_reach_a_kernel() {
         results.extend([g.reduce(Reduction::Max, x[0], &[1])?, g.exp(x[0])?]);
         Ok(results)
     });
-    assert!(case.check().ops().iter().all(|op| ["BROADCAST_TO", "RESHAPE", "CAST"].contains(op)));
+    assert!(
+        case.check()
+            .ops()
+            .iter()
+            .all(|op| ["BROADCAST_TO", "FILL", "RESHAPE", "CAST"].contains(op))
+    );
 }
 
 #[test]

@@ -262,9 +262,6 @@ fn a_recurrent_layer_projects_its_inputs_at_once_and_stacks_in_blocks() {
                 .filter(|op| ["FULLY_CONNECTED", "WHILE"].contains(op))
                 .collect();
             assert_eq!((layers[0], layers.len()), ("FULLY_CONNECTED", 4), "{layers:?}");
-            let mut read =
-                converted.model.operators().filter(|(_, op)| op.operation.name() == "GATHER");
-            assert!(read.all(|(graph, op)| graph.input_of(op, 0).unwrap().shape[0] != Some(50)));
         }
         let skipping = recurrent(length, |g, turn, _| g.max(g.sub(turn, 2)?, 0)).sizes(&[20]);
         assert_eq!(skipping.check().count("WHILE"), 1);
@@ -415,6 +412,50 @@ fn long_attention_runs_a_few_heads_at_a_time() {
         Case::graph(&shapes.map(|shape| floats(&shape)), build).sizes(&[1]).check().count("SOFTMAX")
     };
     assert_eq!([softmaxes(700), softmaxes(40)], [5, 1]);
+}
+
+#[test]
+fn a_layer_that_is_only_cut_in_parts_is_split() {
+    let ops = |starts: [usize; 3]| {
+        let build = move |g: &Graph, x: &[Value]| {
+            let y = dense(g, x[0], 384)?;
+            starts.iter().map(|&start| g.slice_axis(y, 1, start, 128)).collect()
+        };
+        Case::graph(&[floats(&[90, 128])], build).sizes(&[1]).check().ops().join(" ")
+    };
+    assert_eq!(ops([256, 0, 128]), ["FULLY_CONNECTED"; 3].join(" "));
+    assert_eq!(ops([0, 100, 256]), "FULLY_CONNECTED SLICE SLICE SLICE");
+}
+
+#[test]
+fn the_cpu_target_folds_a_norms_constants_into_the_layers_that_alone_read_it() {
+    let ops = |is_output: bool, flags| {
+        let build = move |g: &Graph, x: &[Value]| {
+            let y = g.add(g.mul(g.tanh(x[0])?, weights(g, &[8]))?, weights(g, &[1, 8]))?;
+            Ok([dense(g, y, 4)?, dense(g, y, 5)?]
+                .into_iter()
+                .chain(is_output.then_some(y))
+                .collect())
+        };
+        Case::graph(&[floats(&[20, 8])], build).flags(flags).check().ops().len()
+    };
+    assert_eq!([ops(false, "--target cpu"), ops(true, "--target cpu"), ops(false, "")], [3, 5, 5]);
+}
+
+#[test]
+fn the_cpu_target_subtracts_a_mean_from_the_shift_where_that_is_smaller() {
+    let subtracted = |axes: &'static [usize]| {
+        let build = move |g: &Graph, x: &[Value]| {
+            let [mean, peak] =
+                [Reduction::Mean, Reduction::Max].map(|how| g.reduce(how, x[0], axes));
+            Ok(vec![g.add(g.mul(g.sub(x[0], mean?)?, peak?)?, weights(g, &[1, 6]))?])
+        };
+        let converted = Case::graph(&[floats(&[70, 6])], build).flags("--target cpu").check();
+        let (graph, sub) =
+            converted.model.operators().find(|(_, op)| op.operation.name() == "SUB").unwrap();
+        graph.tensors[sub.outputs[0]].shape[0]
+    };
+    assert_eq!([subtracted(&[0]), subtracted(&[1])], [Some(1), Some(70)]);
 }
 
 #[test]
