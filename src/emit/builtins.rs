@@ -6,9 +6,9 @@ use super::Emitter;
 use super::scope::Scope;
 use crate::error::{Result, invalid, unsupported};
 use crate::graph::{Graph, Node, Value};
-use crate::op::{Op, Padding, ResizeKind, Sampling, Span, Unary};
+use crate::op::{Op, Padding, ResizeKind, Sampling, Span, Unary, builtin_of};
 use crate::tensor::{DType, Dim, Tensor};
-use crate::tflite::{Code, Operation, Options, TensorType, kernels, schema};
+use crate::tflite::{Code, Operation, Options, TensorType, schema};
 
 impl Scope<'_> {
     pub fn node(&mut self, node: &Node, emitter: &mut Emitter) -> Result<()> {
@@ -157,7 +157,7 @@ fn operation(g: &Graph, node: &Node) -> Result<Operation> {
         Op::Slice(spans) if spans.iter().any(|span| span.stride != 1) => Some(Code::StridedSlice),
         Op::Pad(_) if !is_zero(g, node.inputs[1]) => Some(Code::Padv2),
         Op::Softmax { axis } if axis + 1 != g.rank(node.output()) => None,
-        op => data.and_then(|dtype| kernels::builtin_of(op, dtype)),
+        op => data.and_then(|dtype| builtin_of(op, dtype)),
     };
     let operands = || node.inputs.iter().map(|&input| g.ty(input)).join(", ");
     let code = code.ok_or_else(|| {

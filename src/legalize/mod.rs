@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::graph::range::Ranges;
 use crate::graph::{Graph, Node, Program, Rewrite, Value};
 use crate::lower::elementwise;
-use crate::op::{Op, Opaque};
+use crate::op::{Op, Opaque, builtin_of};
 use crate::options::{Options, Target};
 use crate::tensor::{DType, Type};
 use crate::tflite::kernels::{self, Limits};
@@ -48,7 +48,7 @@ impl Runtime {
     }
 
     fn computes(self, op: &Op, dtype: DType) -> bool {
-        kernels::builtin_of(op, dtype).is_some_and(|code| self.limits(code).types.contains(dtype))
+        builtin_of(op, dtype).is_some_and(|code| self.limits(code).types.contains(dtype))
     }
 }
 

@@ -7,15 +7,15 @@ use super::axes::Groups;
 use super::{Runtime, builtin};
 use crate::error::Result;
 use crate::graph::{Graph, Node, Rewrite, Value, Values};
-use crate::op::{Granularity, Op, Reduction, Span};
+use crate::op::{Granularity, Op, Reduction, Span, builtin_of};
 use crate::tensor::{DType, Dim, Shape};
 use crate::tflite::Code;
-use crate::tflite::kernels::{self, GPU_RANK};
+use crate::tflite::kernels::GPU_RANK;
 
 pub(super) fn fold(g: &Graph, node: &Node, runtime: Runtime) -> Rewrite {
     let rank = node.inputs.iter().chain(&node.outputs).map(|&x| g.rank(x)).max().unwrap_or(0);
     let Some(&x) = node.inputs.first().filter(|_| rank > GPU_RANK) else { return Ok(None) };
-    let Some(code) = kernels::builtin_of(&node.op, g.dtype(x)) else { return Ok(None) };
+    let Some(code) = builtin_of(&node.op, g.dtype(x)) else { return Ok(None) };
     let limit = if runtime.gpu { GPU_RANK } else { runtime.limits(code).max_rank };
     if rank <= limit {
         return Ok(None);

@@ -4,6 +4,7 @@
 //! LiteRT builtin. The rest serve both ends. Meanings are StableHLO's unless stated: integers wrap, and
 //! an op with a precondition may be given anything by the evaluator when it does not hold.
 
+mod builtin;
 mod elementwise;
 mod indexing;
 mod infer;
@@ -13,6 +14,7 @@ mod window;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use builtin::builtin_of;
 pub use elementwise::{Binary, Comparison, Reduction, Unary};
 pub use indexing::{DotAxes, GatherAxes, ScatterAxes, Span};
 pub use infer::{RegionType, broadcast_shapes};

@@ -3,9 +3,8 @@
 use super::constants::real_constant;
 use super::table::{Kernel, integer_kernel};
 use crate::graph::{Graph, Node, Value};
-use crate::op::{Binary, Grid, Op, Unary};
+use crate::op::{Binary, Grid, Op, Unary, builtin_of};
 use crate::tensor::DType;
-use crate::tflite::kernels::builtin_of;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {

@@ -150,11 +150,6 @@ impl Op {
         self.exactly(&self.regions, "regions")
     }
 
-    /// The type of the only result.
-    pub fn result_type(&self) -> Result<&Type> {
-        self.exactly(&self.results, "results").map(|[result]| &result.ty)
-    }
-
     fn exactly<'a, T, const N: usize>(&self, items: &'a [T], what: &str) -> Result<&'a [T; N]> {
         let wrong = |_| invalid!("{} has {} {what}, not {N}", self.name, items.len());
         items.try_into().map_err(wrong)

@@ -186,3 +186,20 @@ fn the_start_of_resources_inside_an_op_is_an_error() {
     let text = unary("%y = stablehlo.abs {-# %x : tensor<2xf32>");
     assert_mentions(&Case::new(text).refusal(), "found `{-#`");
 }
+
+#[test]
+fn loops_nest_up_to_their_limit() {
+    let nested = |levels: usize| {
+        let wrap = |inner: String, level: usize| {
+            format!(
+                "%y = stablehlo.while(%x{level} = %x) : tensor<2xf32> cond {{
+                   %no = stablehlo.constant dense<false> : tensor<i1>
+                   stablehlo.return %no : tensor<i1>
+                 }} do {{ {inner}\n stablehlo.return %y : tensor<2xf32> }}"
+            )
+        };
+        Case::new(unary(&(0..levels).fold("%y = stablehlo.abs %x : tensor<2xf32>".into(), wrap)))
+    };
+    nested(14).convert();
+    assert_mentions(&nested(15).refusal(), "loops nest deeper than the limit of 14");
+}

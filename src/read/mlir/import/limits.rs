@@ -13,11 +13,15 @@ const MAX_OPS: usize = 4_000_000;
 /// How deeply calls and regions together may nest.
 const MAX_NESTING: usize = 128;
 
+/// A body may be built twice, so each loop around it can double the time.
+const MAX_LOOP_NESTING: usize = 14;
+
 /// What a function comes to when its calls are inlined.
 #[derive(Clone, Copy, Default)]
 struct Extent {
     ops: usize,
     nesting: usize,
+    loop_nesting: usize,
 }
 
 struct Survey<'a> {
@@ -77,16 +81,23 @@ impl<'a> Survey<'a> {
     fn region(&mut self, region: &'a Region, nesting: usize) -> Result<Extent> {
         check_nesting(nesting + 1)?;
         let ops = region.arguments.len() + region.ops.len() + region.results.len();
-        let mut total = Extent { ops, nesting: 1 };
+        let mut total = Extent { ops, nesting: 1, loop_nesting: 0 };
         let mut include = |inner: Extent| {
             total.ops += inner.ops;
             total.nesting = total.nesting.max(inner.nesting + 1);
+            total.loop_nesting = total.loop_nesting.max(inner.loop_nesting);
+            ensure!(
+                total.loop_nesting <= MAX_LOOP_NESTING,
+                "loops nest deeper than the limit of {MAX_LOOP_NESTING}"
+            );
             check_ops(total.ops)
         };
         let module = self.module;
         for op in &region.ops {
             for inner in &op.regions {
-                include(self.region(inner, nesting + 1)?)?;
+                let mut extent = self.region(inner, nesting + 1)?;
+                extent.loop_nesting += usize::from(&*op.name == "while");
+                include(extent)?;
             }
             for callee in callees(op).filter_map(|name| module.function(name).ok()) {
                 let extent = self.function(callee, nesting + 1);
