@@ -1,5 +1,6 @@
 //! A legal program to a [`Model`]: an operator for each op, less those that a neighbour can absorb.
 
+mod aliases;
 mod builtins;
 mod control;
 mod fusion;

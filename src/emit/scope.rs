@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
+use super::aliases::copy_before_overwriting;
 use super::quantized::choose_integer_kernels;
 use crate::error::{Location, Refusals, Result, invalid, unsupported};
 use crate::graph::{Block, Graph, Source, Value};
@@ -74,6 +75,7 @@ impl<'a> Scope<'a> {
     pub fn finish(mut self) -> Result<Subgraph> {
         self.graph.prune();
         choose_integer_kernels(&mut self.graph, self.options)?;
+        copy_before_overwriting(&mut self.graph);
         Ok(self.graph)
     }
 

@@ -67,6 +67,15 @@ impl Legalizer {
                 let inputs = [g.broadcast_to(a, &ty.shape)?, g.broadcast_to(b, &ty.shape)?];
                 g.push_typed(node.op.clone(), &inputs, Vec::new(), vec![ty.clone()])[0]
             }
+            // XNNPACK takes an operand that it knows to be all 0 or all 1 for a scalar, whatever its shape.
+            (Op::Binary(Binary::Min | Binary::Max), &[a, b])
+                if [(a, b), (b, a)].into_iter().any(|(x, other)| {
+                    g.ty(other).elements() != ty.elements() && is_plainly_uniform(g, x, 10)
+                }) =>
+            {
+                let inputs = [g.broadcast_to(a, &ty.shape)?, g.broadcast_to(b, &ty.shape)?];
+                g.push_typed(node.op.clone(), &inputs, Vec::new(), vec![ty.clone()])[0]
+            }
             // Only the slopes may broadcast.
             (Op::Binary(Binary::Prelu), &[x, slope]) if g.shape(x) != ty.shape => {
                 g.select(g.ge(x, 0.0)?, x, g.mul(x, slope)?)?
@@ -101,6 +110,27 @@ impl Legalizer {
             }
             _ => return Ok(None),
         }))
+    }
+}
+
+/// Whether the nearest `depth` ops may show a float to be all 0 or all 1, as `x * 0` and `x - x` are.
+fn is_plainly_uniform(g: &Graph, x: Value, depth: u32) -> bool {
+    let Some((op, inputs)) = g.def(x).filter(|_| depth > 0 && g.dtype(x).is_float()) else {
+        return g.dtype(x).is_float() && matches!(g.as_number(x), Some(0.0 | 1.0));
+    };
+    let of = |index: usize| is_plainly_uniform(g, inputs[index], depth - 1);
+    match op {
+        Op::Binary(Binary::Sub | Binary::Div | Binary::SquaredDifference)
+            if inputs[0] == inputs[1] =>
+        {
+            true
+        }
+        Op::Binary(Binary::Mul) => of(0) || of(1),
+        Op::Binary(Binary::Div) => of(0) && (!g.is_number(inputs[0], 1.0) || of(1)),
+        Op::Binary(_) => of(0) && of(1),
+        Op::Unary(_) | Op::Reduce { .. } | Op::Resize { .. } | Op::Convert(_) => of(0),
+        Op::Reshape(_) | Op::Transpose(_) | Op::Slice(_) => of(0),
+        _ => false,
     }
 }
 

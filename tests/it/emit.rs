@@ -291,3 +291,32 @@ fn a_branch_may_give_what_kernels_compute_before_the_run() {
     let run = |case: Case<'static>, x: &[f32]| case.inputs([Tensor::new(&[x.len()], x.to_vec())]);
     [&[1.0][..], &[1.0], &[-1.0, 0.5], &[2.0, 3.0]].into_iter().fold(case, run).check();
 }
+
+#[test]
+fn a_reshaped_tensor_is_not_overwritten_before_its_other_readers_run() {
+    for dtype in [DType::F32, DType::I32] {
+        let copies = |is_read_later: bool| {
+            let types = [[6, 4], [6, 4], [3, 8], [3, 8]].map(|shape| Type::new(dtype, shape));
+            let case = Case::graph(&types, |g, x| {
+                let shared = g.add(g.max(x[0], x[1])?, x[1])?;
+                let later = g.mul(g.reshape(shared, [3, 8])?, g.slice_axis(x[2], 1, 0, 1)?)?;
+                let later = g.reshape(g.max(later, x[3])?, [6, 4])?;
+                Ok(vec![g.min(if is_read_later { shared } else { x[0] }, later)?])
+            });
+            case.flags("--disable-rewrite sink-reshape").check().count("TRANSPOSE")
+        };
+        assert_eq!([copies(true), copies(false)], [1, 0]);
+    }
+}
+
+#[test]
+fn an_operand_that_is_plainly_zero_or_one_keeps_its_shape() {
+    let types = [Type::new(DType::F32, [3, 4]), Type::new(DType::F32, [1, 4])];
+    Case::graph(&types, |g, x| {
+        let (zeros, power) = (g.mul(x[0], 0.0)?, g.exp(x[0])?);
+        let uniform = [zeros, g.cos(zeros)?, g.sub(x[0], x[0])?, g.div(power, power)?];
+        let bounded = uniform.into_iter().flat_map(|all| [g.min(all, x[1]), g.max(x[1], all)]);
+        bounded.collect()
+    })
+    .check();
+}

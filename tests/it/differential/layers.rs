@@ -89,7 +89,7 @@ fn convolution(d: &mut Draw, x: Value) -> Result<Value> {
         let (channels, spread) = (fixed(g.dim(x, rank - 1)?)?, d.mostly(1, 2));
         let mut window =
             g.shape(x)[1..rank - 1].iter().map(|size| window_axis(d, size, spread)).collect_vec();
-        let groups = d.pick(&[1, 1, 1, channels, channels, 2 - channels % 2]);
+        let groups = d.pick(&[1, 1, 1, channels, channels, 2 - channels % 2]).max(1);
         let taps = window.iter().filter_map(|axis| axis.size.size());
         let shape = [groups * d.rng.usize(1..if groups > 2 { 3 } else { 6 })]
             .into_iter()
