@@ -29,7 +29,7 @@ def parts():
             yield pytest.param(blocks, id=f"{page.name}-frameworks", marks=pytest.mark.frameworks)
 
 
-@pytest.mark.parametrize("blocks", parts())
+@pytest.mark.parametrize("blocks", list(parts()))
 def test_page(blocks, tmp_path):
     shutil.copytree(ROOT / "testdata", tmp_path / "testdata")
     shutil.copy(ROOT / "testdata/classifier.mlirbc", tmp_path / "model.mlirbc")

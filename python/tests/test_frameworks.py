@@ -15,9 +15,10 @@ def output(tmp_path):
 
 def test_flax_with_a_symbolic_batch(output, check):
     import jax
-    from flax import nnx
+    from flax import linen as nn
 
-    model = nnx.Sequential(nnx.Linear(4, 8, rngs=nnx.Rngs(0)), nnx.gelu, nnx.LayerNorm(8, rngs=nnx.Rngs(1)))
+    network = nn.Sequential([nn.Dense(8), nn.gelu, nn.LayerNorm()])
+    model = network.bind(network.init(jax.random.key(0), X))
     batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 4"), np.float32)
     hlo2tflite.convert(lambda x: model(x), batch, output=output)
     check(output, {"x": X}, model(X))
@@ -33,13 +34,13 @@ def test_an_exported_keeps_its_unused_inputs(output, check):
 
 
 def test_jax_signatures_share_weights(output, check):
-    table = np.random.default_rng(1).standard_normal((4000, 4), np.float32)
-    import jax.numpy as jnp
+    import jax
 
-    signatures = {"score": (lambda x: x @ table.T, X), "embed": (lambda ids: jnp.asarray(table)[ids], np.int32([1, 7]))}
+    table = jax.random.normal(jax.random.key(1), (4000, 4))
+    signatures = {"score": (lambda x: x @ table.T, X), "embed": (lambda ids: table[ids], np.int32([1, 7]))}
     assert hlo2tflite.convert(signatures, output=output)["bytes"] < 1.2 * table.nbytes
     check(output, {"x": X}, X @ table.T, "score")
-    check(output, {"ids": np.int32([3, 9])}, table[[3, 9]], "embed")
+    check(output, {"ids": np.int32([3, 9])}, table[np.int32([3, 9])], "embed")
 
 
 def test_keras_with_two_inputs(output, check):

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::scope::Scope;
 use crate::error::Result;
 use crate::graph::Value;
+use crate::tensor::Dim;
 use crate::tflite::{Code, Operation, Operator, TensorType, schema};
 
 /// What runs a subgraph.
@@ -76,8 +77,8 @@ impl Scope<'_> {
             let size = given().find(|size| size.as_symbol() == Some(symbol))?;
             (!size.is_at_least(1)).then(|| size + 1)
         };
-        let mut sizes = self.g.shape(value).iter().filter(|size| size.fixed().is_none());
-        sizes.any(|size| !size.substitute(&not_zero).is_at_least(1))
+        let may_be_zero = |size: &Dim| !size.substitute(&not_zero).is_at_least(1);
+        !self.g.ty(value).is_static() && self.g.shape(value).iter().any(may_be_zero)
     }
 
     /// For each tensor, whether it follows from constants and shapes. Many kernels then compute it once,

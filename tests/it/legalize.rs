@@ -422,6 +422,7 @@ fn an_output_may_come_out_empty() {
     };
     assert_eq!(half(|size| size.floor_div(2)).sizes(&[1, 5]).check().count("CAST"), 1);
     assert_eq!(half(|size| size.ceil_div(2)).sizes(&[1, 5]).check().count("CAST"), 0);
+    of_one(Type::new(F32, [3.into(), Dim::at_least(1)]), |g, x| g.slice_axis(x, 0, 0, 0)).check();
 }
 
 #[test]

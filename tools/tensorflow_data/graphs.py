@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 from recording import Named, drawn, given, in_session, v1, weights
+from tensorflow import Tensor as T
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
-T, raw, nn = tf.Tensor, tf.raw_ops, tf.nn
+raw, nn = tf.raw_ops, tf.nn
 ROWS = (3, 5)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 from jax.experimental import jax2tf
 from recording import DEFAULT_KEY, Named, drawn, given, in_session, saved_model, v1, weights
+from tensorflow import Tensor as T
 
-T = tf.Tensor
 ROW, SEQUENCES = drawn(3), drawn((2, 3), (4, 2), 3)
 jax.config.update("jax_traceback_in_locations_limit", 0)
 
@@ -67,7 +67,7 @@ def from_jax(folder: str) -> None:
 def version_1(ids: T) -> Named:
     halves, ramp = v1.fixed_size_partitioner(2), v1.random_uniform_initializer(seed=1)
     table = v1.get_variable("table", [5, 2], initializer=ramp, partitioner=halves, use_resource=False)
-    total = v1.Variable(np.float32([1, 2]), use_resource=False)
+    total = v1.Variable(np.array([1, 2], np.float32), use_resource=False)
     rows = tf.nn.embedding_lookup(list(table), ids)
     is_training = v1.placeholder_with_default(False, [])
     rows = tf.cond(is_training, lambda: tf.linalg.sqrtm(rows), lambda: rows)

@@ -94,7 +94,7 @@ def in_session(
 
 def flatten(results: Named) -> Named:
     """Numbers the members of each list or tuple."""
-    flat = {}
+    flat: Named = {}
     for name, result in results.items():
         is_list = isinstance(result, list | tuple)
         flat |= {f"{name}_{index}": y for index, y in enumerate(result)} if is_list else {name: result}

@@ -18,6 +18,7 @@ use fastrand::Rng;
 use generator::{Fate, Recipe};
 use hlo2tflite::eval::{self, Evaluator};
 use hlo2tflite::graph::{Function, Graph, Program};
+use hlo2tflite::op::Op;
 use hlo2tflite::optimize::rewrite_names;
 use hlo2tflite::tensor::{Atom, Dim};
 use itertools::{Itertools, izip};
@@ -108,13 +109,23 @@ impl Trial {
         let mut is_tame = true;
         let outputs = Evaluator::default().run_observed(graph, &inputs, &mut |node, _, results| {
             // Masks and pads hold infinities on purpose.
-            let may_be_huge =
-                node.op.moved_operands().is_some() || node.op == hlo2tflite::op::Op::Select;
+            let may_be_huge = node.op.moved_operands().is_some() || node.op == Op::Select;
             is_tame &= may_be_huge
                 || results.iter().flat_map(Tensor::to_f64s).all(|value| value.abs() < 1e12);
+            // XNNPACK gives a window one place even in an image that is too small for it.
+            let slides = matches!(node.op, Op::Pool { .. } | Op::Conv { .. });
+            is_tame &= !(slides
+                && results[0].is_empty()
+                && !graph.shape(node.output()).contains(&Dim::ZERO));
             Ok(())
         });
-        let outputs = outputs.unwrap_or_else(|error| panic!("{error}\n{graph}"));
+        let outputs = match outputs {
+            // A graph may hold for just one value of a dynamic size.
+            Err(error) if !sizes.is_empty() && error.to_string().contains("do not broadcast") => {
+                return None;
+            }
+            outputs => outputs.unwrap_or_else(|error| panic!("{error}\n{graph}")),
+        };
         is_tame.then_some(Self { inputs, outputs })
     }
 
