@@ -9,7 +9,8 @@ use crate::tensor::{Constant, Dim};
 /// XNNPACK concatenates no more.
 const MOST_PARTS: usize = 5;
 
-/// Kernels are not written for empty operands. The builder folds an op with one empty result itself.
+/// Kernels are not written for empty tensors: XNNPACK takes a slice that ends at 0 for one that ends at the
+/// end. The builder folds an op with one empty result itself, if that is static.
 pub(super) fn empty(g: &Graph, node: &Node) -> Rewrite {
     let is_empty = |&x: &Value| g.shape(x).contains(&Dim::ZERO);
     let ty = g.ty(node.output());
@@ -20,12 +21,13 @@ pub(super) fn empty(g: &Graph, node: &Node) -> Rewrite {
         };
         return node.outputs.iter().map(nothing).collect::<Result<_>>().map(Some);
     }
-    if !node.inputs.iter().any(is_empty) {
+    let gives_nothing = node.outputs.len() == 1 && is_empty(&node.output());
+    if !gives_nothing && !node.inputs.iter().any(is_empty) {
         return Ok(None);
     }
     let cells = match node.op {
         Op::Broadcast(_) | Op::Quantize(_) | Op::Dequantize(_) => return Ok(None),
-        _ if is_empty(&node.output()) && node.outputs.len() == 1 => g.scalar(ty.dtype, 0.0),
+        _ if gives_nothing => g.scalar(ty.dtype, 0.0),
         Op::Reduce { reduction: Reduction::Mean, .. } => g.scalar(ty.dtype, f64::NAN),
         Op::Reduce { reduction, .. } => g.constant(reduction.identity(ty.dtype)),
         Op::Pad(_) => node.inputs[1],
