@@ -42,6 +42,10 @@ struct Runtime {
 }
 
 impl Runtime {
+    fn max_rank(self, code: Code) -> usize {
+        if self.gpu { kernels::GPU_RANK } else { self.limits(code).max_rank }
+    }
+
     fn limits(self, code: Code) -> Limits {
         let kernel = kernels::kernel(code);
         if self.portable { kernel.portable } else { kernel.current }

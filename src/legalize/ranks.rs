@@ -16,7 +16,7 @@ pub(super) fn fold(g: &Graph, node: &Node, runtime: Runtime) -> Rewrite {
     let rank = node.inputs.iter().chain(&node.outputs).map(|&x| g.rank(x)).max().unwrap_or(0);
     let Some(&x) = node.inputs.first().filter(|_| rank > GPU_RANK) else { return Ok(None) };
     let Some(code) = builtin_of(&node.op, g.dtype(x)) else { return Ok(None) };
-    let limit = if runtime.gpu { GPU_RANK } else { runtime.limits(code).max_rank };
+    let limit = runtime.max_rank(code);
     if rank <= limit {
         return Ok(None);
     }

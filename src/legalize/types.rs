@@ -13,6 +13,7 @@ use crate::graph::{Graph, Node, Rewrite, Source, Value, Values};
 use crate::lower::elementwise;
 use crate::op::{Binary, Comparison, Op, Reduction, Unary};
 use crate::tensor::DType::{self, *};
+use crate::tflite::Code;
 
 /// The operands whose element type picks the kernel, for the ops that the table limits by type.
 pub(super) fn data_operands(op: &Op, count: usize) -> Option<Range<usize>> {
@@ -118,8 +119,9 @@ impl Legalizer {
 
     /// For an op that is legal as it is: a type in which it needs fewer conversions or fewer bits.
     fn cheaper_type(&mut self, g: &Graph, node: &Node, operands: &[Value]) -> Option<DType> {
-        // A conversion built after a broadcast moves ahead of it again.
-        if matches!(node.op, Op::Broadcast(_)) {
+        // A conversion built after a broadcast moves ahead of it again, as does one of too high a rank.
+        let is_folded = g.rank(node.output()) > self.runtime.max_rank(Code::Cast);
+        if matches!(node.op, Op::Broadcast(_)) || matches!(node.op, Op::Reshape(_)) && is_folded {
             return None;
         }
         let mut computed = operands.iter().filter(|&&x| g.as_constant(g.unbroadcast(x)).is_none());

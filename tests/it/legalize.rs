@@ -441,3 +441,10 @@ fn a_window_at_the_start_needs_no_clamp() {
     });
     assert_eq!(case.sizes(&[1, 16]).check().ops(), ["SHAPE", "STRIDED_SLICE", "ADD"]);
 }
+
+#[test]
+fn a_widening_of_high_rank_is_folded_once() {
+    let case =
+        of_one(Type::new(I32, [2, 2, 3, 2, 2]), |g, x| g.mul(g.convert(x, I64)?, 1i64 << 40));
+    case.flags("--target gpu").check();
+}
