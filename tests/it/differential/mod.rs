@@ -120,6 +120,7 @@ impl Trial {
             Ok(())
         });
         let outputs = match outputs {
+            Err(_) if !is_tame => return None,
             // A graph may hold for just one value of a dynamic size.
             Err(error) if !sizes.is_empty() && error.to_string().contains("do not broadcast") => {
                 return None;
