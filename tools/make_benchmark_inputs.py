@@ -26,6 +26,7 @@ def network(weights: Sequence[Any], x: Any, tanh: Any = jax.numpy.tanh) -> Any:
 
 
 def write_from_jax(folder: Path, weights: list[Any]) -> None:
+    jax.config.update("jax_embedded_constants_max_bytes", -1)
     whole = jax.jit(lambda x: network(weights, x))
     exported, lowered = jax.export.export(whole)(INPUT), whole.lower(INPUT)
     (folder / "jax_export").write_bytes(exported.serialize())
