@@ -77,7 +77,7 @@ pub(super) fn compare(
 ) -> Tensor {
     fn test<T: Number>(pair: &[Tensor], holds: impl Fn(T, T) -> bool) -> Tensor {
         let (a, b) = (T::load(&pair[0]), T::load(&pair[1]));
-        let bits: Vec<u8> = a.iter().zip(&*b).map(|(&a, &b)| holds(a, b).into()).collect();
+        let bits: Vec<u8> = a.iter().zip(&*b).map(|(&a, &b)| u8::from(holds(a, b))).collect();
         Tensor::from_storage(DType::Bool, pair[0].shape(), bits)
     }
     pieces::zip(DType::Bool, shape, &[a, b], &|pair| match a.dtype() {
