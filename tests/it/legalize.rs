@@ -448,3 +448,9 @@ fn a_widening_of_high_rank_is_folded_once() {
         of_one(Type::new(I32, [2, 2, 3, 2, 2]), |g, x| g.mul(g.convert(x, I64)?, 1i64 << 40));
     case.flags("--target gpu").check();
 }
+
+#[test]
+fn an_empty_result_of_high_rank_converts_for_the_gpu() {
+    let ty = Type::new(F32, [Dim::at_least(1), 2.into(), 2.into(), 3.into(), 2.into()]);
+    of_one(ty, |g, x| g.slice_axis(x, 3, 0, 0)).flags("--target gpu").check();
+}
